@@ -15,31 +15,12 @@ from experiments.recording import record
 from experiments.scoring import scores
 from transformer_lab import model_folder
 from transformer_lab.data.corpora import load_corpus
-from transformer_lab.models import TransformerConfig
-from transformer_lab.training import RECIPES, Settings, train_translator
-from transformer_lab.training.recipes import Recipe
+from transformer_lab.training import train_translator
 from transformer_lab.translator import SHIPPED
 
 SEED = 0
 PENALTIES = (1.0, 1.3, 1.6)
-RECIPE_OF = {
-    # Between `quick` and `best`: about 40 minutes of one core.
-    "transformer": Recipe(
-        model=TransformerConfig(5000, 128, 4, 384, 4, 3, dropout=0.15),
-        settings=Settings(
-            batch_tokens=3072,
-            optimiser="muon",
-            learning_rate=0.006,
-            warmup=100,
-            weight_decay=0.1,
-            smoothing=0.1,
-            precision="fastest",
-        ),
-        epochs=18,
-        splitting=0.03,
-    ),
-    "bahdanau": RECIPES["bahdanau"],
-}
+RECIPE_OF = {"transformer": "best", "bahdanau": "bahdanau"}
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""From the 2017 recipe to `best`'s, one change at a time, on validation data.
+"""From the 2017 recipe to ours and beyond, one change at a time, on validation data.
 
 Run with: python -m experiments.departures    (20 minutes of one CPU core)
 
@@ -60,8 +60,8 @@ def ladder() -> dict[str, Recipe]:
     )
     add("Muon", "settings", optimiser="muon")
     add("splitting", None, splitting=best.splitting)
-    add("both ways", None, two_way=best.two_way)
-    add("consistency", "settings", consistency=best.settings.consistency)
+    add("both ways", None, two_way=0.5)
+    add("consistency", "settings", consistency=2.0)
     return rungs
 
 

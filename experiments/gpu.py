@@ -16,6 +16,7 @@ from typing import Any
 
 import torch
 
+from experiments.cpu_weights import RECIPE_OF
 from experiments.recording import record
 from experiments.scoring import scores
 from transformer_lab import model_folder
@@ -25,7 +26,6 @@ from transformer_lab.training import RECIPES, train, train_translator
 from transformer_lab.translator import SHIPPED, Translator
 
 SEED = 0
-RECIPE_OF = {"transformer": "best", "bahdanau": "bahdanau"}
 # NVIDIA's figures for dense bfloat16 products on the SXM cards.
 PEAK_FLOPS = {"NVIDIA H100 80GB HBM3": 989e12, "NVIDIA H200": 989e12}
 

@@ -83,18 +83,18 @@ RECIPES = {
         length_penalty=1.4,
     ),
     "best": Recipe(
-        model=TransformerConfig(6000, 256, 4, 512, 4, 4, dropout=0.3),
+        model=TransformerConfig(5000, 128, 4, 384, 4, 3, dropout=0.25),
         settings=replace(
             _MODERN,
-            batch_tokens=4096,
-            learning_rate=0.003,
-            warmup=200,
+            batch_tokens=3072,
+            learning_rate=0.006,
+            warmup=100,
             weight_decay=0.1,
-            consistency=2.0,
         ),
-        epochs=50,
+        epochs=70,
         splitting=0.05,
-        two_way=0.5,
+        two_way=0.6,
+        length_penalty=1.6,
     ),
     # The 2017 recipe, on a model of a size that suits a small corpus.
     "paper": Recipe(
