@@ -16,6 +16,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from experiments.peers import ctranslate
@@ -85,9 +86,12 @@ def searching(count: int, folder: Path) -> dict[str, Any]:
     }
     rates, found = {}, {}
     for name, search in searches.items():
-        before = time.perf_counter()
-        found[name] = search()
-        rates[name] = round(len(sources) / (time.perf_counter() - before), 1)
+        seconds = []
+        for _ in range(3):
+            before = time.perf_counter()
+            found[name] = search()
+            seconds.append(time.perf_counter() - before)
+        rates[name] = round(len(sources) / median(seconds), 1)
     return {
         "sentences": len(sources),
         "sentences_a_second": rates,
