@@ -2,8 +2,8 @@
 
 Run with: python -m experiments.cpu_weights transformer | bahdanau
 
-It can be stopped and run again. `python -m experiments.shipped` then scores
-the test sets.
+The Transformer takes an hour and a half of two cores. It can be stopped and
+run again. `python -m experiments.shipped` then scores the test sets.
 """
 
 import argparse
