@@ -1,4 +1,4 @@
-"""From the 2017 recipe to ours and beyond, one change at a time, on validation data.
+"""Departures from the 2017 recipe, one at a time, on validation data.
 
 Run with: python -m experiments.departures    (20 minutes of one CPU core)
 
