@@ -16,7 +16,6 @@ from experiments.scoring import scores
 from transformer_lab.data.corpora import Corpus, multi30k
 from transformer_lab.models import TransformerConfig
 from transformer_lab.training import (
-    RECIPES,
     Settings,
     train_translator,
     validation_loss,
@@ -27,7 +26,6 @@ PAIRS, STEPS, WIDTH, WARMUP, SEED = 4000, 1400, 96, 400, 0
 
 
 def ladder() -> dict[str, Recipe]:
-    best = RECIPES["best"]
     recipe = Recipe(
         model=TransformerConfig(2000, WIDTH, 4, 2 * WIDTH, 2, 2, 0.2, False),
         settings=Settings(
@@ -54,12 +52,12 @@ def ladder() -> dict[str, Recipe]:
         "settings",
         schedule="linear",
         warmup=50,
-        weight_decay=best.settings.weight_decay,
-        clip=best.settings.clip,
+        weight_decay=0.1,
+        clip=1.0,
         average=1,
     )
     add("Muon", "settings", optimiser="muon")
-    add("splitting", None, splitting=best.splitting)
+    add("splitting", None, splitting=0.05)
     add("both ways", None, two_way=0.5)
     add("consistency", "settings", consistency=2.0)
     return rungs
