@@ -24,8 +24,16 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
     return torch.device(name or present[0])
 
 
-def fastest_precision(device: torch.device) -> torch.dtype:
-    """The narrowest type that a CUDA card multiplies natively."""
+def fastest_precision(
+    device: torch.device, parameters: int = 0
+) -> torch.dtype:
+    """The narrowest type that the device multiplies natively.
+
+    On a CPU, a small model spends on converting what it gains on products.
+    """
+    if device.type == "cpu" and parameters > 3_000_000:
+        if torch.cpu._is_avx512_bf16_supported():
+            return torch.bfloat16
     if device.type == "cuda":
         # torch.cuda.is_bf16_supported() also says yes to a T4, which only
         # emulates bfloat16. The real thing came with capability 8.

@@ -1,10 +1,12 @@
 """The corpora that the course knows by name."""
 
 import gzip
+import zipfile
 from dataclasses import dataclass, field
 
 from transformer_lab.data.downloads import CHECKSUMS, fetch
 from transformer_lab.data.phrasebook import generate
+from transformer_lab.data.splits import split, unseen
 from transformer_lab.data.text import Pair, clean, counted
 from transformer_lab.errors import LabError
 
@@ -17,6 +19,11 @@ SPLITS = {
     "mscoco": "test_2017_mscoco",
 }
 PHRASEBOOK_TRAIN, PHRASEBOOK_VALIDATION = 10_000, 500
+TATOEBA_VALIDATION = 1500
+TEST_SETS = {
+    "tatoeba": "opus-mt-testsets/deu-eng/tatoeba-test-v2020-07-28",
+    "newstest2014": "opus-mt-testsets/eng-deu/newstest2014",
+}
 
 
 @dataclass(frozen=True)
@@ -36,17 +43,25 @@ class Corpus:
 
 
 def load_corpus(name: str) -> Corpus:
-    """Load "phrasebook", "multi30k", or a direction: "multi30k-fr-en"."""
+    """Load "phrasebook", "tatoeba", "everyday" or "multi30k".
+
+    All are English to German. Multi30k has others too: "multi30k-fr-en".
+    """
     match name.strip().lower().split("-"):
         case ["phrasebook"]:
             return _phrasebook_corpus()
+        case ["tatoeba"]:
+            return _tatoeba_corpus()
+        case ["everyday"]:
+            return _everyday_corpus()
         case ["multi30k"]:
             return _multi30k_corpus("en", "de")
         case ["multi30k", source, target]:
             return _multi30k_corpus(source, target)
     raise LabError(
-        f"There is no corpus called {name!r}. Choose phrasebook, multi30k "
-        "(English to German) or another direction, such as multi30k-fr-en."
+        f"There is no corpus called {name!r}. Choose phrasebook, multi30k, "
+        "tatoeba or everyday (English to German), or another direction of "
+        "Multi30k, such as multi30k-fr-en."
     )
 
 
@@ -67,6 +82,19 @@ def multi30k_tokenised(split: str) -> list[str]:
     if name not in CHECKSUMS:
         raise LabError(f"There are no tokenised references for {split!r}.")
     return _lines(fetch(name).read_bytes())
+
+
+def public_test_set(name: str) -> list[Pair]:
+    """ "tatoeba" or "newstest2014", English to German, as published."""
+    if name not in TEST_SETS:
+        raise LabError(
+            f"There is no test set {name!r}. Choose {' or '.join(TEST_SETS)}."
+        )
+    english, german = (
+        _lines(fetch(f"{TEST_SETS[name]}.{language}").read_bytes())
+        for language in ("eng", "deu")
+    )
+    return list(zip(english, german, strict=True))
 
 
 def captions() -> list[str]:
@@ -134,6 +162,37 @@ def _multi30k_corpus(source: str, target: str) -> Corpus:
             f"Dropped {counted(dropped, 'training pair')} whose German is "
             'only "@@".'
         )
+    return Corpus(train, validation, notes)
+
+
+def _tatoeba_corpus() -> Corpus:
+    with zipfile.ZipFile(fetch("tatoeba/deu-eng.zip")) as archive:
+        rows = (line.split("\t") for line in _lines(archive.read("deu.txt")))
+    published = [(clean(english), clean(german)) for english, german in rows]
+    pairs = unseen(published, public_test_set("tatoeba"))
+    train, validation = split(pairs, TATOEBA_VALIDATION)
+    notes = [
+        f"Tatoeba (tatoeba.org, CC BY 2.0): {len(train):,} training and "
+        f"{len(validation):,} validation pairs.",
+        f"Dropped {len(published) - len(pairs):,} pairs that share a "
+        "sentence with its public test set.",
+    ]
+    return Corpus(train, validation, notes)
+
+
+def _everyday_corpus() -> Corpus:
+    parts = _tatoeba_corpus(), _multi30k_corpus("en", "de")
+    pairs = [pair for part in parts for pair in part.train]
+    validation = [pair for part in parts for pair in part.validation]
+    tests = public_test_set("tatoeba")
+    for name in ("test2016", "test2017", "mscoco"):
+        tests += multi30k(name)
+    train = unseen(pairs, validation + tests)
+    notes = [note for part in parts for note in part.notes]
+    notes.append(
+        f"Together: {len(train):,} training pairs, without "
+        f"{len(pairs) - len(train):,} more that share a held-out sentence."
+    )
     return Corpus(train, validation, notes)
 
 

@@ -19,6 +19,10 @@ ADDRESSES = {
     "e1d3375f5b3bc24f21aa4e46f96eb379e9fc1081/data/sts/sick2014",
     "tinyshakespeare": "https://raw.githubusercontent.com/karpathy/char-rnn/"
     "6f9487a6fe5b420b7ca9afb0d7c078e37c1d1b4e/data/tinyshakespeare",
+    "tatoeba": "https://raw.githubusercontent.com/jhamburg/dats6450_nlp/"
+    "fc38d83c4353d753fb9b34d98e945cbc5fab2811",
+    "opus-mt-testsets": "https://raw.githubusercontent.com/Helsinki-NLP/"
+    "OPUS-MT-testsets/ac0f19c0be3cb4e0d9450fcb2d7a9847c4bdd180/testsets",
 }
 CHECKSUMS = {
     name: checksum
@@ -30,7 +34,7 @@ CHECKSUMS = {
 
 STALL_SECONDS = 20.0  # the longest silence from the server
 TOTAL_SECONDS = 300.0  # the longest that one file may take
-MAX_BYTES = 20_000_000  # every pinned file is under 2 MB
+MAX_BYTES = 20_000_000  # every pinned file is under 5 MB
 
 
 def cache_folder() -> Path:

@@ -28,7 +28,15 @@ def count_seen(sentences: Iterable[str], training: Iterable[str]) -> int:
     return sum(gist(sentence) in seen for sentence in sentences)
 
 
-def split(pairs: list[Pair]) -> tuple[list[Pair], list[Pair]]:
+def unseen(pairs: list[Pair], held_out: list[Pair]) -> list[Pair]:
+    """The pairs with neither side in `held_out`, not even in gist."""
+    seen = {gist(side) for pair in held_out for side in pair}
+    return [pair for pair in pairs if seen.isdisjoint(map(gist, pair))]
+
+
+def split(
+    pairs: list[Pair], most: int = MOST_HELD_OUT
+) -> tuple[list[Pair], list[Pair]]:
     """Training and validation pairs that share no source sentence.
 
     They share no target either, unless shared targets chain every pair to
@@ -41,7 +49,7 @@ def split(pairs: list[Pair]) -> tuple[list[Pair], list[Pair]]:
     if len(groups) < 2:
         return pairs, []
     groups.sort(key=lambda group: zlib.crc32(pairs[group[0]][0].encode()))
-    room = min(max(round(HELD_OUT_SHARE * len(pairs)), 1), MOST_HELD_OUT)
+    room = min(max(round(HELD_OUT_SHARE * len(pairs)), 1), most)
     held: set[int] = set()
     for group in groups:
         if len(held) + len(group) <= room:

@@ -1,20 +1,32 @@
 """What a sentence is, in training and in translating alike."""
 
 import re
+import unicodedata
 
 Pair = tuple[str, str]  # a source sentence and its translation
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+# Soft hyphens, zero-width spaces, marks of direction and byte-order marks.
+_INVISIBLE = re.compile(
+    "[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
+)
+_LIGATURE = re.compile("[\ufb00-\ufb06\u0132\u0133]")
 
 
 def clean(text: str) -> str:
-    """Turn each run of spaces, line breaks and control codes into one space.
+    """Give text that looks the same one spelling, on one line.
 
-    The ends are trimmed and byte-order marks go. Nothing else changes: the
-    usual Unicode normalisations rewrite "m²" and Chinese punctuation, and
-    Persian and emoji are spelt with zero-width characters.
+    Accents are composed (NFC), Latin ligatures spelt out, invisible marks
+    dropped, and runs of spaces and control codes made one space. NFKC would
+    also rewrite "m²" and Chinese punctuation. The two zero-width joiners
+    stay, as Persian, Indic scripts and emoji are spelt with them.
     """
-    return " ".join(_CONTROL.sub(" ", text.replace("\ufeff", "")).split())
+    if not text.isascii():
+        text = _LIGATURE.sub(
+            lambda found: unicodedata.normalize("NFKC", found[0]), text
+        )
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(_CONTROL.sub(" ", text).split())
 
 
 def counted(number: int, noun: str) -> str:

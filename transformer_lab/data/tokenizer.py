@@ -25,11 +25,14 @@ class Tokenizer:
         )
 
     @classmethod
-    def train(cls, sentences: Sequence[str], size: int) -> "Tokenizer":
+    def train(
+        cls, sentences: Sequence[str], size: int, split_digits: bool = False
+    ) -> "Tokenizer":
         """Learn about `size` pieces: `len()` gives the real number.
 
         There are fewer if the text runs out of things to merge, and more if
         its characters alone would crowd the vocabulary, as in Chinese.
+        With `split_digits`, each digit is a piece, which makes copying easy.
         """
         if len(sentences) > _SAMPLE:
             sentences = random.Random(0).sample(sentences, _SAMPLE)
@@ -48,6 +51,7 @@ class Tokenizer:
             normalization_rule_name="identity",
             remove_extra_whitespaces=False,
             byte_fallback=True,
+            **({"split_digits": True} if split_digits else {}),
             character_coverage=1.0,
             max_sentence_length=1 << 16,
             pad_id=PAD,

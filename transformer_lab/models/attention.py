@@ -68,11 +68,14 @@ class MultiHeadAttention(Fusable):
         """
         query = split_heads(self.query(x), self.heads)
         key, value = self._keys_and_values(x, memory, cache)
-        if self.fused:
-            output = F.scaled_dot_product_attention(query, key, value, mask)
-        else:
+        if not self.fused:
             output, weights = attention(query, key, value, mask)
             self.weights = weights.detach()
+        elif query.is_cpu and query.dtype == torch.bfloat16:
+            # On sentences, torch's kernel is several times slower here.
+            output, _ = attention(query, key, value, mask)
+        else:
+            output = F.scaled_dot_product_attention(query, key, value, mask)
         return self.output(merge_heads(output))
 
     def _keys_and_values(

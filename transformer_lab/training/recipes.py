@@ -16,6 +16,7 @@ class Recipe:
     epochs: float | None = None  # None: `settings.steps`, whatever the corpus
     splitting: float = 0.0  # see VariedEpochs
     two_way: float = 0.0  # the share of the run spent on both directions
+    typed: bool = False  # learn text as people type it: see Augmenter
     length_penalty: float = 1.0
 
     def fitted(
@@ -95,6 +96,20 @@ RECIPES = {
         splitting=0.05,
         two_way=0.6,
         length_penalty=1.6,
+    ),
+    "everyday": Recipe(
+        model=TransformerConfig(8000, 192, 4, 768, 4, 2, dropout=0.1),
+        settings=replace(
+            _MODERN,
+            batch_tokens=4096,
+            learning_rate=0.005,
+            warmup=100,
+            weight_decay=0.1,
+        ),
+        epochs=31,  # which a corpus of its size turns into about 15
+        splitting=0.02,
+        typed=True,
+        length_penalty=1.0,
     ),
     # The 2017 recipe, on a model of a size that suits a small corpus.
     "paper": Recipe(

@@ -9,10 +9,12 @@ from typing import Any
 import torch
 
 from transformer_lab import model_folder
+from transformer_lab.data.augmentation import Augmenter
 from transformer_lab.data.batches import Example
 from transformer_lab.data.corpora import Corpus
 from transformer_lab.data.text import Pair, clean
 from transformer_lab.data.tokenizer import Tokenizer
+from transformer_lab.data.typed import Conventions
 from transformer_lab.devices import describe, pick_device
 from transformer_lab.errors import LabError
 from transformer_lab.metrics import score
@@ -81,11 +83,18 @@ def _run(
     saved: dict[str, Any] | None,
     device: torch.device,
 ) -> Translator:
+    pairs = [(clean(source), clean(target)) for source, target in corpus.train]
+    conventions = augment = None
+    if recipe.typed:
+        conventions = Conventions.learn(pairs)
+        augment = Augmenter(pairs, conventions)
     if saved:
         tokenizer = Tokenizer(saved["tokenizer"].numpy().tobytes())
     else:
-        sentences = [clean(side) for pair in corpus.train for side in pair]
-        tokenizer = Tokenizer.train(sentences, recipe.model.vocabulary)
+        shown = augment(0) if augment else pairs
+        sentences = [side for pair in shown for side in pair]
+        size = recipe.model.vocabulary
+        tokenizer = Tokenizer.train(sentences, size, recipe.typed)
     _, examples = _encode(corpus.train, tokenizer, "training")
     if not examples:
         raise LabError("No pair is short enough: give one sentence a line.")
@@ -105,13 +114,21 @@ def _run(
     if saved:
         _say(f"Resuming after step {saved['state']['place'][0]:,}.")
 
-    epochs = VariedEpochs(
+    varied = VariedEpochs(
         examples,
         tokenizer.halves(),
         settings.batch_tokens,
         settings.seed,
         **plan["variation"],
     )
+
+    def epochs(number: int) -> list[list[Example]]:
+        if not augment:
+            return varied(number)
+        fresh = augment(hash((settings.seed, number)))
+        _, examples = _encode(fresh, tokenizer, "augmented")
+        return replace(varied, examples=examples)(number)
+
     pieces = torch.frombuffer(
         bytearray(tokenizer.serialised), dtype=torch.uint8
     )
@@ -135,6 +152,7 @@ def _run(
 
     about = {
         "length_penalty": plan["length_penalty"],
+        "conventions": conventions and asdict(conventions),
         "request": request,
         "settings": plan["settings"],
         "hardware": describe(device),

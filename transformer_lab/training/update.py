@@ -45,7 +45,8 @@ class Updater:
         self.settings = settings
         self.parameters = [p for p in model.parameters() if p.requires_grad]
         self.device = device = self.parameters[0].device
-        self.dtype = fastest_precision(device)
+        size = sum(p.numel() for p in self.parameters)
+        self.dtype = fastest_precision(device, size)
         if settings.precision != "fastest":
             self.dtype = getattr(torch, settings.precision)
         self.optimisers = make_optimisers(model, settings, self.dtype)
