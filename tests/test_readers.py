@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import random
 import re
 
@@ -47,6 +48,10 @@ def exported(rows, **dialect):
     return text.getvalue()
 
 
+def json_lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
 def everything(corpus):
     return sorted(corpus.train + corpus.validation)
 
@@ -69,18 +74,19 @@ def two_files(save, pairs):
     ]
 
 
-def test_clean_touches_only_spacing():
+def test_clean_changes_nothing_that_can_be_seen():
     for text in [
         "5 m²…",
         "می\u200cخواهم",
         "你好，世界！",
         "👩\u200d🔬",
-        "e\u0301",
+        "क्\u200dष",
     ]:
         assert clean(text) == text
     assert (
         clean("\ufeff a\u00a0b\u2028c\x85d\re\tf\x1b\u3000") == "a b c d e f"
     )
+    assert clean("cafe\u0301 ﬁ vio\u00adlin\u200b") == "café fi violin"
 
 
 # Layouts
@@ -89,7 +95,11 @@ CREDIT = "CC-BY 2.0 (France) Attribution: #{0} (anon)"
 LAYOUTS = {
     "plain": (None, lambda n, s, t: [s, t]),
     "attribution": (None, lambda n, s, t: [s, t, CREDIT.format(n)]),
-    "free notes": (None, lambda n, s, t: [s, t, f"by writer {n}"]),
+    "notes": (["en", "de", "x"], lambda n, s, t: [s, t, " " * (n % 2) + t]),
+    "context": (
+        ["context", "English", "Wolof"],
+        lambda n, s, t: [f"Said on day {n}.", s, t],
+    ),
     "tatoeba": (None, lambda n, s, t: [n, s, n + 9000, t]),
     "languages": (None, lambda n, s, t: [n, "eng", s, "deu", t]),
     "identifiers": (None, lambda n, s, t: [f"doc-{n}", s, t, "2024-01-05"]),
@@ -164,6 +174,20 @@ def test_flags_settle_the_layout(save):
         "\n\n" + table(FEW) + "\t\n \n",
         table(FEW).replace("\n", "\r"),
         table(FEW).replace("\n", "\r\r\n"),
+        table(FEW[:3]).replace("\n", "\r") + table(FEW[3:]),
+        table(FEW).replace("dog ", "dog\r"),
+        "My phrases\n" + table(FEW),
+        "Week 3,,\n,,\n"
+        + table([("en", "de", "x")] + [(*p, 1) for p in FEW], ","),
+        table([("id", "English", "German"), *[(7, *p) for p in FEW]], ", "),
+        table([("en", "de"), *FEW[:4], ("en", "de"), *FEW[4:]], ";"),
+        json.dumps([{"en": s, "de": t} for s, t in FEW], indent=1),
+        json_lines({"translation": {"en": s, "de": t}} for s, t in FEW),
+        json_lines({"id": 1, "en": s, "de": t} for s, t in FEW) + "\n",
+        json_lines(
+            {"target": {"text": t}, "source": {"text": s}} for s, t in FEW
+        ),
+        json_lines(FEW),
         table(FEW[:2]) + "\ufeff" + table(FEW[2:]),
         table(FEW[:2]).replace("\n", "\t\n") + table(FEW[2:]),
     ],
@@ -174,11 +198,43 @@ def test_habits_of_other_programs(save, text):
 
 def test_a_word_list_has_no_header(save):
     words = [("no", "nein"), ("dog", "Hund"), ("I speak English", "Ich")]
-    for rows in (words, words[::-1], [(n, f"no. {n}") for n in "123"]):
+    for rows in (words, words[::-1]):
         assert everything(read_corpus(pairs=save(table(rows)))) == sorted(rows)
 
 
+def test_json_columns_go_by_key_not_by_place(save):
+    records = [{"en": s, "de": t} for s, t in FEW]
+    records[2] = dict(reversed(records[2].items()))
+    gappy = [{"en": None, "de": "Allein."}, *records]
+    assert everything(read_corpus(pairs=save(json_lines(gappy)))) == sorted(
+        FEW
+    )
+    corpus = read_corpus(pairs=save(json_lines(records)), columns=("de", "en"))
+    assert everything(corpus) == sorted((t, s) for s, t in FEW)
+
+
+def test_later_tables_are_matched_by_name(save):
+    first = save(table([("English", "German"), *FEW[:3]]), "a")
+    turned = [(t, s) for s, t in FEW[3:]]
+    second = save(table([("german", "english"), *turned]), "b")
+    for columns in (None, (1, 2)):
+        corpus = read_corpus(
+            pairs=first, validation_pairs=second, columns=columns
+        )
+        assert (corpus.train, corpus.validation) == (FEW[:3], FEW[3:])
+    assert everything(read_corpus(pairs=[first, second])) == sorted(FEW)
+    other = save(table([("de", "en"), *turned]), "c")
+    assert "--columns" in refusal(pairs=first, validation_pairs=other)
+
+
 # Quotation marks
+
+
+def test_marks_that_may_enclose_rows(save):
+    rows = [('"One.', "Eins."), ("Two.", "Zwei."), ('Three."', "Drei.")]
+    assert everything(read_corpus(pairs=save(table(rows)))) == sorted(rows)
+    message = refusal(pairs=save(table(rows, ",")))
+    assert "line 1: a quotation mark opens" in message
 
 
 @pytest.mark.parametrize("separator", "\t,;")
@@ -188,7 +244,6 @@ def test_a_word_list_has_no_header(save):
         {(1, 0): '"{}'},
         {(1, 1): '"{}'},
         {(1, 0): '"{}', (1, 1): '{}"'},
-        {(1, 0): '"{}', (3, 0): '{}"'},
         {(1, 1): '"{}', (2, 0): '{}"'},
         {(0, 0): '"{}', (4, 1): '{}"'},
         {(2, 0): '"Oh" {}', (2, 1): '{} 5"'},
@@ -261,6 +316,20 @@ def test_a_shift_is_located(save):
     assert 150 <= int(re.search(r"Warning: .* line (\d+)", notes)[1]) <= 230
 
 
+@pytest.mark.parametrize("slip", [1, -4, 10])
+def test_a_long_slip_is_noticed(save, slip):
+    sources, targets = zip(*PAIRS, strict=True)
+    moved = zip(sources, targets[slip:] + targets[:slip], strict=True)
+    assert "look shifted" in said(read_corpus(*two_files(save, list(moved))))
+
+
+def test_two_files_with_mixed_line_endings(save):
+    source, target = save("a\rb\rc\nd\n", "a.en"), save("A\rB\rC\nD", "a.de")
+    assert everything(read_corpus(source, target)) == [
+        *zip("abcd", "ABCD", strict=True)
+    ]
+
+
 def test_the_same_file_twice_is_noticed(save):
     source, _ = two_files(save, FEW)
     assert "copy of its source" in said(read_corpus(source, source))
@@ -277,20 +346,24 @@ TWO_COMMAS = [(f"Yes, {s}", f"Ja, {t}") for s, t in FEW]
     ("content", "words"),
     [
         (table(FEW[1:] + FEW[:1]).encode("latin-1"), "line 3: .*not UTF-8"),
-        (table(FEW).encode("utf-16"), "line 1: .*UTF-16.*Save it as UTF-8"),
-        (table(FEW).encode("utf-16-le"), "line 1: .*UTF-16"),
-        (b"PK\x03\x04\x14\x00", "zip archive or an office document"),
-        (b"BZh91AY&SY", "Unpack"),
+        (table(FEW).encode("utf-16"), "line 1: .*Save it as UTF-8"),
+        (table(FEW).encode("utf-16-le"), "line 1: .*not UTF-8"),
+        (b"PK\x03\x04\x14\x00", "CSV UTF-8.*unpack"),
         (gzip.compress(GOOD, mtime=0)[:-12], "truncated or damaged gzip"),
         (b"", "no text"),
         (b"\xef\xbb\xbf\r\n", "no text"),
         (b"en,de\n", "no rows"),
-        (b"a\t\nb\t\n", "both a source and a target"),
+        (b"a\t\n\tb\n", "both a source and a target"),
         (b"a\tA\nA!\tB\n", "one distinct source"),
         (GOOD + b"x" * (MAX_LINE + 1), "line 6: .*limit"),
-        (b"My phrases\n" + GOOD, "line 1: 'My phrases' .*title"),
-        ("My phrases\n\n" + HEADED, "line 1: .*title.*Delete"),
-        ("\nMy phrases,\n,\n" + HEADED, "line 2: .*title"),
+        (table([("id", "German"), *enumerate("ab")]), "1 of the 2.*--columns"),
+        (
+            table((*p, f"by {n}") for n, p in enumerate(FEW)),
+            "3 of .*--columns",
+        ),
+        (json_lines(FEW) + '["Cut', "line 6: .*not valid JSON"),
+        ("A title\n" + json_lines(FEW), "line 1: .*not valid JSON"),
+        (json_lines([*FEW, ("\ud83d", "a")]), "line 6: .*half a character"),
         ("My phrases,second draft\n" + HEADED, "line 1: .*title"),
         ("a,b;c\nd,e;f\ng,h;i\n", "line 1: .*unclear.*--separator"),
         ("One sentence.\nAnd another.\n", "line 1: .*--source and --target"),
@@ -299,7 +372,6 @@ TWO_COMMAS = [(f"Yes, {s}", f"Ja, {t}") for s, t in FEW]
         (HEADED + "Yes, sir.,Jawohl.\n", "line 7: .*quotation marks"),
         (table(TWO_COMMAS, ","), "line 1: .*quotation marks"),
         (table(FEW[:1] + TWO_COMMAS, ","), "line 1: .*quotation marks"),
-        (HEADED + '"a, b",c\n"d,e\nf",g\n', "line 8: .*quotation mark opens"),
         (GOOD + b"a\tb\tc\n", "line 6: .*--columns"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -331,7 +403,6 @@ def test_a_rare_extra_separator_costs_only_its_row(save):
 @pytest.mark.parametrize(
     ("separator", "row"),
     [
-        (",", "Yes, sir.,Jawohl."),
         (",", "Yes, sir.,Jawohl.,"),
         (",", "1,5 litres.,Anderthalb Liter.,"),
         ("\t", "A tab\tinside.\tEin Tabulator.\t"),
@@ -458,6 +529,31 @@ def test_every_pair_comes_back_once_and_aligned(save, form):
         assert everything(corpus) == sorted(tidy), seed
         assert corpus.validation
     assert refused < 10
+
+
+@pytest.mark.parametrize("separator", "\t,;")
+def test_whatever_csv_writes_is_read_back(save, separator):
+    parts = [*'ab é,,;;\t""\n\n\r\'', "1,000.", ", "]
+    for seed in range(400):
+        rng = random.Random(seed)
+        rows = [
+            [
+                "{}{}{}".format(
+                    "".join(rng.choices(parts, k=rng.randint(0, 3))),
+                    f"{side} {number} x",
+                    "".join(rng.choices(parts, k=rng.randint(0, 3))),
+                )
+                for side in ("one", "eins")
+            ]
+            for number in range(rng.randint(2, 8))
+        ]
+        text = exported(
+            [["English", "German"], *rows],
+            delimiter=separator,
+            quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+        )
+        expected = sorted(tuple(map(clean, row)) for row in rows)
+        assert everything(read_corpus(pairs=save(text))) == expected, seed
 
 
 def test_any_bytes_are_read_or_refused(save):

@@ -30,6 +30,10 @@ _GENERIC = set(
     "id text sentence sentences phrase phrases word words lang language "
     "column translated us gb br cn tw".split()
 )
+_EXTRAS = set(  # what a column of text may be, besides a side of the pair
+    """id note notes comment comments context credit credits attribution author
+    licence license level topic category domain tag tags speaker""".split()
+)
 _KNOWN = LANGUAGES | CODES | SOURCE | TARGET | _GENERIC
 
 
@@ -53,6 +57,10 @@ def _names(cells: list[str], rest: list[list[str]]) -> list[set[str]]:
 def names_columns(cells: list[str], rest: list[list[str]]) -> bool:
     """Whether two cells are such names as "English", "de" or "source"."""
     return sum(map(bool, _names(cells, rest))) >= 2
+
+
+def holds_pair(cells: list[str]) -> bool:
+    return sum(map(_is_text, cells)) >= 2
 
 
 def could_be_header(cells: list[str]) -> bool:
@@ -83,18 +91,22 @@ def is_header(first: list[str], rest: list[list[str]]) -> bool:
 def sentence_columns(
     rows: list[list[str]], width: int, header: list[str]
 ) -> list[int]:
-    """The columns that hold sentences, the likely source and target first."""
-    columns = list(range(width)) if width == 2 else _text_columns(rows, width)
+    """The source's and the target's column or, in doubt, all that could be."""
+    columns = [
+        column
+        for column in _text_columns(rows, width)
+        if not header or header[column].casefold() not in _EXTRAS
+    ]
 
     def named(names: set[str]) -> list[int]:
         return [c for c in columns if header and _words(header[c]) & names]
 
-    for choice in (
-        named(SOURCE)[:1] + named(TARGET)[:1],
-        named(LANGUAGES | CODES),
-    ):
-        if len(set(choice)) >= 2:
-            return choice
+    roles, languages = named(SOURCE) + named(TARGET), named(LANGUAGES | CODES)
+    if len(named(SOURCE)) == len(named(TARGET)) == 1 and len({*roles}) == 2:
+        if len(columns) == 2 or not set(languages) - set(roles):
+            return roles
+    elif len(languages) >= 2:
+        return languages[:2]
     return columns
 
 
@@ -109,7 +121,7 @@ def _text_columns(rows: list[list[str]], width: int) -> list[int]:
         if 2 * sum(map(_is_text, cells)) > len(cells):
             variety[index] = len(set(cells))
     if len(variety) < 2:
-        return []
+        return list(variety)
     # A language code, a topic or a speaker is the same on row after row.
     second = sorted(variety.values())[-2]
     least = max(second / 5, min(max(variety.values()), 2))

@@ -1,4 +1,4 @@
-"""From a file as somebody saved it to its lines, a few at a time."""
+"""From a UTF-8 file, gzipped or not, to its text or its lines."""
 
 import gzip
 import zlib
@@ -11,29 +11,18 @@ from transformer_lab.errors import LabError
 MAX_LINE = 1_000_000  # characters; far beyond any sentence or paragraph
 
 _CHUNK = 1 << 16
-_SAVE_AGAIN = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
-_UNPACK = "Unpack it first; only gzip is read as it is."
-_NOT_TEXT = {
-    (b"\xff\xfe", b"\xfe\xff"): f"is UTF-16, not UTF-8. {_SAVE_AGAIN}",
-    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "is a zip archive or an office "
-    'document, not text. Unpack it, or export it as "CSV UTF-8".',
-    (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): f"is packed. {_UNPACK}",
-    (b"%PDF-",): "is a PDF, not text. Copy its sentences to a text file.",
-}
 
 
-def read_lines(path: Path) -> list[str]:
-    """Every line of a UTF-8 file, gzipped or not, without its ending."""
-    return [line for group in file_lines(path, MAX_LINE) for line in group]
+def read_text(path: Path) -> str:
+    """The whole file, with its line endings as they are."""
+    with _open(path) as stream:
+        pieces = _lines(stream, str(path), MAX_LINE, keep_ends=True)
+        return "".join(line for group in pieces for line in group)
 
 
 def file_lines(path: Path, limit: int) -> Iterator[list[str]]:
     """`arriving_lines`, for a file."""
-    try:
-        stream = path.open("rb")
-    except OSError as error:
-        raise LabError(f"Cannot read {path}: {error.strerror}.") from error
-    with stream:
+    with _open(path) as stream:
         yield from arriving_lines(stream, str(path), limit)
 
 
@@ -42,43 +31,49 @@ def arriving_lines(
 ) -> Iterator[list[str]]:
     """Yield the lines that have arrived, without waiting for any more.
 
-    Only a line feed ends a line. Python's own readers also break at a lone
-    carriage return, U+2028 and others, which would shift one side of a corpus
-    against the other. A bad line is refused after the lines before it are out.
+    Only a line feed ends a line, as for `wc -l` and sacreBLEU, so that a stray
+    carriage return shifts nothing. A bad line is refused after the lines
+    before it are out.
     """
+    return _lines(stream, name, limit, keep_ends=False)
+
+
+def _open(path: Path) -> BufferedReader:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise LabError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _lines(
+    stream: BufferedReader, name: str, limit: int, keep_ends: bool
+) -> Iterator[list[str]]:
     number = 0
     for group in _split(_chunks(stream, name), most_bytes=4 * limit + 4):
-        lines = []
+        lines: list[str] = []
         for raw in group:
             number += 1
             try:
-                lines.append(_decode(raw, limit, first=number == 1))
+                line = _decode(raw, limit)
             except ValueError as fault:
                 yield lines
                 raise LabError(f"{name}, line {number}: {fault}") from None
+            lines.append(line if keep_ends else line.rstrip("\r\n"))
         yield lines
 
 
-def _decode(raw: bytes, limit: int, first: bool) -> str:
-    if first:
-        for signatures, fault in _NOT_TEXT.items():
-            if raw.startswith(signatures):
-                raise ValueError(f"this file {fault}")
-    if b"\0" in raw:
-        raise ValueError(
-            "there is a NUL byte, as in UTF-16, a tar archive or a binary "
-            f"file. {_SAVE_AGAIN}"
-        )
+def _decode(raw: bytes, limit: int) -> str:
     if len(raw) <= 4 * limit + 4:  # or it may stop in mid-character
         try:
-            # Files joined end to end have a byte-order mark at each joint.
-            line = raw.decode().removeprefix("\ufeff").rstrip("\r")
-        except UnicodeDecodeError as error:
+            line = raw.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            line = "\0"
+        if "\0" in line:
             raise ValueError(
-                f"the text is not UTF-8 (byte 0x{raw[error.start]:02X}). "
-                + _SAVE_AGAIN
-            ) from None
-        if len(line) <= limit:
+                "the text is not UTF-8, or has a NUL byte. Save it as UTF-8 "
+                '(in a spreadsheet, "CSV UTF-8"); unpack any archive but gzip.'
+            )
+        if len(line.rstrip("\r\n")) <= limit:
             return line
     raise ValueError(
         f"the line is over the limit of {limit:,} characters. Put one "
@@ -114,9 +109,8 @@ def _split(chunks: Iterator[bytes], most_bytes: int) -> Iterator[list[bytes]]:
             ending = b"\r"
         if ending:
             *complete, pending = pending.split(ending)
-            yield complete
+            yield [line + ending for line in complete]
         if len(pending) > most_bytes:
             yield [pending]  # to be refused, however long it would go on
             return
-    if pending:
-        yield pending.removesuffix(b"\r").split(ending or b"\r")
+    yield [pending] if ending and pending else pending.splitlines(True)
