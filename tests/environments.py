@@ -17,16 +17,23 @@ PREINSTALLED = ("torch", "numpy", "matplotlib", "ipykernel", "pip")
 
 
 def closure(names):
-    """The installed distributions that `names` need, by name."""
-    found, waiting = {}, list(names)
+    """The installed distributions that `names` need, by name.
+
+    PyPI's torch gets its CUDA libraries through extras: cuda-toolkit[cudart].
+    """
+    found, done = {}, set()
+    waiting = [(name, "") for name in names]
     while waiting:
-        package = distribution(waiting.pop())
-        if package.name not in found:
-            found[package.name] = package
+        name, extra = waiting.pop()
+        package = distribution(name)
+        found[package.name] = package
+        if (package.name, extra) not in done:
+            done.add((package.name, extra))
             waiting += [
-                need.name
+                (need.name, wanted)
                 for need in map(Requirement, package.requires or [])
-                if not need.marker or need.marker.evaluate({"extra": ""})
+                if not need.marker or need.marker.evaluate({"extra": extra})
+                for wanted in ("", *need.extras)
             ]
     return found
 
@@ -57,7 +64,7 @@ def stock(folder, names):
 class Environment:
     """torch, numpy, matplotlib, a kernel, and an empty working folder."""
 
-    def __init__(self, home, index):
+    def __init__(self, home, index, preinstalled=PREINSTALLED):
         venv.create(home / "env", symlinks=True)
         paths = sysconfig.get_paths(
             "venv", dict.fromkeys(("base", "platbase"), home / "env")
@@ -67,7 +74,7 @@ class Environment:
         self.python = self.scripts / Path(sys.executable).name
         self.folder = home / "My Drive"
         self.folder.mkdir()
-        for package in closure(PREINSTALLED).values():
+        for package in closure(preinstalled).values():
             for top in {file.parts[0] for file in own_files(package)}:
                 if not (self.packages / top).exists():
                     (self.packages / top).symlink_to(package.locate_file(top))

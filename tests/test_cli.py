@@ -1,15 +1,20 @@
 """The command line, as a user or a script drives it."""
 
+import errno
 import gzip
 import io
+import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
+import sacrebleu
 
 from transformer_lab import Translator, __version__, cli
 from transformer_lab.cli import main
@@ -128,12 +133,22 @@ def test_the_manual_lists_every_flag_and_recipe(run):
             "overwrite two",
         ),
         ("evaluate --source two --reference two --output a/b", "Cannot write"),
+        ("translate --beam 1 --beam 2", "--beam was given twice"),
+        ("train --out m --out n --corpus phrasebook", "given twice"),
+        ("train --out m --pairs two --header --no-header", "given twice"),
+        ("train --out m --source two --source two --target two", "for each"),
+        ("train --out m --corpus phrasebook --recipe fine-tune", "--from"),
+        ("train --out m --corpus phrasebook --from absent", "no model folder"),
+        ("evaluate --source two --source two --reference two", "given twice"),
+        ("evaluate --source three --reference gaps", "gaps is blank for 2"),
+        ("evaluate --source two --reference tagged", "<seg> tags"),
         ("assign 99 --out m", "no chapter 99"),
         ("grade absent --csv m", "not a folder"),
     ],
 )
 def test_bad_input_gets_one_line(run, model, command, cause):
     save("two", "a\nb\n"), save("three", "a\nb\nc\n"), save("blank", "\n\n")
+    save("gaps", "\n\nc\n"), save("tagged", '<seg id="1">a</seg>\n' * 2)
     save("latin", "We sing.\nA café opens.\n".encode("latin-1"))
     words = [model if word == "MODEL" else word for word in command.split()]
     status, _, error = run(*words)
@@ -203,6 +218,7 @@ def test_an_endless_line_is_not_read_to_its_end(run, model):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and pipes")
 @pytest.mark.parametrize(
     ("ending", "status"), [("pipe", 141), ("Ctrl-C", 130)]
 )
@@ -270,6 +286,8 @@ def test_evaluate_agrees_with_the_sacrebleu_command(run, model):
         ("1\tWe sing.\t2\tx\n3\tThe dog sleeps!\t4\ty\n", "has 2 of the 4"),
         ('"We sing.",x\n', "has 1 of the 4"),
         ("We sing, and dance.\n", "No test source"),
+        (lines(map("; ".join, GERMAN.items())), "has 4 of the 4"),
+        ('{"translation": {"en": "We sing.", "de": "x"}}', "has 1 of the 4"),
     ],
 )
 def test_evaluate_reports_overlap(run, model, training, verdict):
@@ -280,7 +298,117 @@ def test_evaluate_reports_overlap(run, model, training, verdict):
     assert "BLEU 100.00" in out
 
 
+def test_overlap_is_never_denied_in_a_table_that_was_not_cut(run, model):
+    save("en", lines(GERMAN)), save("de", lines(GERMAN.values()))
+    save("t", lines(map(" ||| ".join, GERMAN.items())))
+    command = "evaluate --source en --reference de --trained-on t".split()
+    status, _, error = run(*command, "--model", model)
+    assert status == 1 and "--separator" in error
+    out = run(*command, "--model", model, "--separator", "|||")[1]
+    assert "has 4 of the 4" in out
+
+
+def test_two_references_score_as_in_sacrebleu(run, model):
+    right = list(GERMAN.values())
+    one = [right[0], "Um acht öffnet ein Café.", "Wir singen.", "Regen."]
+    two = ["Der Hund schläft.", right[1], "Wir singen heute.", "Es regnet."]
+    save("en", lines(GERMAN)), save("one", lines(one))
+    save("two", normalize("NFD", lines(two)))
+    command = "evaluate --source en --reference one --reference two"
+    out = run(*command.split(), "--model", model)[1]
+    expected = sacrebleu.corpus_bleu(right, [one, two]).score
+    assert f"BLEU {expected:.2f}  nrefs:2" in out
+
+
+def test_evaluate_warns_of_shifted_references(run, model):
+    english, german = zip(
+        *(s.pair for s in phrasebook.generate(80)), strict=True
+    )
+    save("en", lines(english)), save("de", lines(german[1:] + german[:1]))
+    command = "evaluate --source en --reference de --beam 1"
+    assert "look shifted" in run(*command.split(), "--model", model)[1]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "evaluate --source en --reference en --beam 1 --output old",
+        "assign 06 --out homework",
+    ],
+)
+def test_a_full_disk_leaves_things_as_they_were(run, monkeypatch, command):
+    def no_space(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    save("en", lines(GERMAN)), save("old", "precious")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", no_space)
+        status, _, error = run(*command.split())
+    assert status == 1 and "No space" in error
+    assert {p.name for p in Path().rglob("*") if p.is_file()} == {"en", "old"}
+    assert Path("old").read_text() == "precious"
+    assert run(*command.split())[0] == 0
+
+
 # train
+
+
+def test_fine_tuning_starts_from_the_model_and_leaves_it_alone(run, model):
+    before = (model / "model.safetensors").read_bytes()
+    new = {"We sing.": "Wir singen heute sehr."}
+    save("t", lines(map("\t".join, (GERMAN | new).items())))
+    command = "train --pairs t --validation-pairs t --from".split()
+    for steps, expected in ((1, GERMAN), (150, GERMAN | new)):
+        out = f"m{steps}"
+        status, said, _ = run(*command, model, "--steps", steps, "--out", out)
+        assert status == 0 and "Before fine-tuning" in said
+        found = Translator.load(out).translate(ENGLISH)
+        assert found == list(expected.values())
+    assert (model / "model.safetensors").read_bytes() == before
+
+
+def test_long_targets_come_out_whole_or_with_a_warning(run):
+    words = [word for word in phrasebook.WORDS if word.isalpha()][:40]
+    pairs = [("a", " ".join(words[:32])), ("b", " ".join(words[:7:-1]))]
+    recipe = Recipe(
+        model=TransformerConfig(600, 32, 2, 64, 1, 1, dropout=0.0),
+        settings=Settings(steps=200, warmup=10, learning_rate=0.005),
+    )
+    train_translator(Corpus(pairs, []), "m", recipe, device="cpu")
+    command = ["translate", "--model", "m", "--beam"]
+    whole = (0, lines(target for _, target in pairs), "")
+    assert run(*command, 5, stdin=b"a\nb\n") == whole
+
+    config = json.loads(Path("m/config.json").read_text())
+    del config["length_ratio"]  # as in format 1
+    save("m/config.json", json.dumps(config))
+    for beam in (1, 5):
+        _, _, error = run(*command, beam, stdin=b"\nb\n")
+        assert "line 2: the translation was cut short" in error
+
+
+def test_a_shipped_model_goes_by_its_name(run, model):
+    command, text = (
+        ["translate", "--model", "transformer"],
+        ENGLISH[2].encode(),
+    )
+    expected = Translator.shipped("transformer").translate([ENGLISH[2]])
+    assert run(*command, stdin=text)[1] == lines(expected)
+    shutil.copytree(model, "transformer")  # the user's own comes first
+    assert run(*command, stdin=text)[1] == lines([GERMAN[ENGLISH[2]]])
+
+
+def test_every_file_given_is_read(run, calls):
+    for name in ("a.en", "a.fr", "b.en", "b.fr"):
+        save(name, f"{name} one\n{name} two\n")
+    command = "train --out m --source a.en --target a.fr --source b.en"
+    assert run(*command.split(), "--target", "b.fr")[0] == 0
+    corpus = calls[0][0]
+    assert sorted(corpus.train + corpus.validation) == [
+        (f"{file}.en {n}", f"{file}.fr {n}")
+        for file in "ab"
+        for n in ("one", "two")
+    ]
 
 
 def test_an_untidy_table_gives_the_model_of_two_clean_files(run):
@@ -343,6 +471,7 @@ def test_every_training_flag_arrives(run, calls):
         accumulate=4,
         resume=False,
         overwrite=True,
+        start=None,
     )
 
 

@@ -13,6 +13,7 @@ from transformer_lab.translator import Translator
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="names a POSIX loopback interface")
 def test_two_processes_make_the_update_of_one(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

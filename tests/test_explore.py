@@ -36,7 +36,7 @@ MARKUP = r'<script>x=1</script> </script> $x$ \(y\) <b>&amp; "<!--'
 
 @pytest.fixture(scope="module")
 def translator():
-    return Translator.load(device="cpu")
+    return Translator.shipped("transformer", "cpu")
 
 
 @pytest.fixture(scope="module")

@@ -37,19 +37,16 @@ def small(kind="transformer", dropout=0.0):
 
 
 @pytest.mark.parametrize("kind", ["transformer", "recurrent"])
-def test_graphs_and_eager_gpu_and_cpu_learn_alike(kind):
+def test_the_gpu_and_the_cpu_learn_alike(kind):
     settings = Settings(steps=40, batch_tokens=512, learning_rate=0.001)
-    data = [example for example in EXAMPLES if len(example[0]) < 12]
-    expected = train(small(kind), data, settings).losses
-    for graphs in (False, True):
-        model = small(kind).cuda()
-        found = train(model, data, replace(settings, graphs=graphs)).losses
-        assert found == pytest.approx(expected, rel=0.01)
+    expected = train(small(kind), EXAMPLES, settings).losses
+    found = train(small(kind).cuda(), EXAMPLES, settings).losses
+    assert found == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 def test_mixed_precision_learns_as_float32_does(precision):
-    settings = Settings(steps=150, optimiser="muon", graphs=True)
+    settings = Settings(steps=150, optimiser="muon")
     ends = []
     for name in ("float32", precision):
         chosen = replace(settings, precision=name)
@@ -59,11 +56,10 @@ def test_mixed_precision_learns_as_float32_does(precision):
     assert ends[1] == pytest.approx(ends[0], abs=0.15)
 
 
-@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
-def test_a_step_never_waits_for_the_gpu(precision):
-    settings = Settings(optimiser="muon", precision=precision, graphs=True)
+def test_a_bfloat16_step_never_waits_for_the_gpu():
+    settings = Settings(optimiser="muon", precision="bfloat16")
     model = small(dropout=0.1).cuda()
-    update = Updater(model, settings, partial(batch_loss, consistency=1.0))
+    update = Updater(model, settings, partial(batch_loss, smoothing=0.1))
     batch = make_batch(EXAMPLES[:16])
     for _ in range(2):
         update([batch], 100, 0.0)
@@ -76,12 +72,12 @@ def test_a_step_never_waits_for_the_gpu(precision):
         finally:
             torch.cuda.set_sync_debug_mode("default")
         losses.append(update.collect_loss())
-    assert losses[0] != losses[1], "each replay draws new dropout masks"
+    assert losses[0] != losses[1], "each step draws new dropout masks"
 
 
 def test_search_finds_on_the_gpu_what_it_finds_on_the_cpu():
     model = small()
-    train(model.cuda(), EXAMPLES, Settings(steps=100, graphs=True))
+    train(model.cuda(), EXAMPLES, Settings(steps=100))
     sources = [source for source, _ in EXAMPLES[:10]]
     on_cpu = copy.deepcopy(model).cpu()
     for beam in (1, 4):
@@ -89,10 +85,13 @@ def test_search_finds_on_the_gpu_what_it_finds_on_the_cpu():
         assert generate(model, sources, beam) == expected
 
 
-def test_a_model_trained_on_the_gpu_opens_on_the_cpu(tmp_path):
+@pytest.mark.parametrize("recipe", ["quick", "best", "everyday", "bahdanau"])
+def test_a_recipe_trains_on_the_gpu_and_opens_on_the_cpu(tmp_path, recipe):
     pairs = [sentence.pair for sentence in SENTENCES]
     corpus = Corpus(pairs[:-5], pairs[-5:])
-    trained = train_translator(corpus, tmp_path, steps=150)
+    trained = train_translator(corpus, tmp_path, recipe, steps=150)
+    losses = trained.config["history"]["losses"]
+    assert losses[-1] < losses[0] / 2
     assert trained.model.embedding.weight.is_cuda
     english = [source for source, _ in corpus.validation]
     opened = Translator.load(tmp_path, "cpu")

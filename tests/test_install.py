@@ -1,5 +1,6 @@
 """The course works outside the checkout, installed by its set-up cell."""
 
+import os
 import shutil
 import subprocess
 import tomllib
@@ -13,11 +14,14 @@ from nbclient.exceptions import CellExecutionError
 from nbformat.v4 import new_code_cell, new_notebook
 from packaging.requirements import Requirement
 
-from tests.environments import Environment, stock
+from tests.environments import Environment, closure, stock
 from tools import NOTEBOOKS, ROOT, setup_cell
 from transformer_lab import __version__
 
-pytestmark = pytest.mark.slow
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name == "nt", reason="links packages into place"),
+]
 
 CHAPTER = "06_self_attention.ipynb"
 USE_EVERYTHING = """
@@ -72,6 +76,28 @@ def use_everything(colab, notebook):
         assert (colab.packages / name).is_symlink(), f"{name} was replaced"
     command = [colab.scripts / "transformer-lab", "--help"]
     assert b"translate" in subprocess.check_output(command, cwd=colab.folder)
+
+
+def test_the_stand_in_for_colab_follows_extras(tmp_path, monkeypatch):
+    """The CPU build of torch asks for none, and PyPI's ordinary one does."""
+    for name, needs in {
+        "big_torch": ["big_toolkit[cudart,cufft]", "big_toolkit"],
+        "big_toolkit": [
+            f'big_{part}; extra == "{part}"' for part in ("cudart", "unused")
+        ],
+        "big_cudart": [],
+    }.items():
+        lines = [f"Name: {name}", *(f"Requires-Dist: {n}" for n in needs)]
+        (tmp_path / f"{name}-1.dist-info").mkdir()
+        (tmp_path / f"{name}-1.dist-info/METADATA").write_text(
+            "\n".join(lines)
+        )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert {*closure(["big_torch"])} == {
+        "big_torch",
+        "big_toolkit",
+        "big_cudart",
+    }
 
 
 def test_wheel_holds_the_chapters_and_no_graded_solution(wheel):

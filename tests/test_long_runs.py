@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 import torch
@@ -185,6 +186,81 @@ def test_nothing_is_overwritten_unasked(tmp_path):
     run(tmp_path, steps=2, overwrite=True)
     assert weights(tmp_path) != first
     assert (tmp_path / "thesis.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", [*model_folder.FILES, "checkpoint.pt"])
+def test_overwrite_replaces_only_what_we_wrote(tmp_path, name):
+    (tmp_path / name).write_text('{"mine": true}')
+    with pytest.raises(LabError, match=f"{name}.*another program"):
+        run(tmp_path, steps=1, overwrite=True)
+    assert [p.read_text() for p in tmp_path.iterdir()] == ['{"mine": true}']
+
+
+def test_a_second_run_on_one_folder_is_refused(
+    tmp_path, unbroken, monkeypatch
+):
+    refusals = []
+
+    def intrude(_):
+        with pytest.raises(LabError, match="Another run") as caught:
+            run(tmp_path, steps=1, overwrite=True)
+        refusals.append(caught)
+
+    at_step(monkeypatch, 2, intrude)
+    run(tmp_path)
+    assert refusals and weights(tmp_path) == weights(unbroken)
+
+
+def test_a_full_disk_leaves_the_old_model_whole(tmp_path, monkeypatch):
+    run(tmp_path, steps=1)
+    before, real = {p: p.read_bytes() for p in tmp_path.iterdir()}, os.fsync
+    calls = []
+
+    def fill_up(file):  # after the checkpoint, the weights and the tokenizer
+        calls.append(real(file))
+        if len(calls) == 4:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", fill_up)
+    with pytest.raises(LabError, match="config.json: No space"):
+        run(tmp_path, steps=2, overwrite=True)
+    assert {p: p.read_bytes() for p in before} == before
+
+
+def test_a_checkpoint_with_a_zeroed_block_is_refused(tmp_path):
+    stop_at(tmp_path, 2)
+    path = tmp_path / "checkpoint.pt"
+    table = checkpoints.read(path)["state"]["weights"]["embedding.weight"]
+    block = table.numpy().tobytes()[:512]
+    path.write_bytes(path.read_bytes().replace(block, bytes(512)))
+    with pytest.raises(LabError, match="damaged"):
+        run(tmp_path, resume=True)
+
+
+def test_a_checkpoint_from_decomposed_text_still_resumes(tmp_path, capsys):
+    """Format 1 was also written before text was given one spelling."""
+    raw = Corpus([(s, normalize("NFD", t)) for s, t in PAIRS], [])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("transformer_lab.training.run.clean", str)
+        at_step(patch, 3, lambda _: signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            run(tmp_path, raw)
+    with pytest.raises(LabError, match="other data"):
+        run(tmp_path, Corpus(PAIRS, []), resume=True)
+    saved = checkpoints.read(tmp_path / "checkpoint.pt")
+    for key in ("typed", "augmented", "length_ratio"):  # as 0.1.0 wrote it
+        del saved["plan"][key]
+    torch.save(saved, tmp_path / "checkpoint.pt")
+    tokenizer = run(tmp_path, Corpus(PAIRS, []), resume=True).tokenizer
+    assert "Resuming after step 3" in capsys.readouterr().out
+    for (_, composed), (_, decomposed) in zip(PAIRS, raw.train, strict=True):
+        assert tokenizer.encode(composed) == tokenizer.encode(decomposed)
+
+
+def test_running_out_of_memory_while_building_gets_advice(tmp_path):
+    huge = Recipe(model=TransformerConfig(350, 2**44), settings=Settings())
+    with pytest.raises(LabError, match="Ran out of memory"):
+        train_translator(CORPUS, tmp_path, huge, device="cpu")
 
 
 def test_an_overlong_pair_is_dropped_and_counted(tmp_path, capsys):

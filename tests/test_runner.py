@@ -9,7 +9,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
-from tools import ROOT
+from tools import ROOT, sturdiness
 
 
 def run_pytest(folder, *arguments, **environment):
@@ -62,3 +62,11 @@ def test_missing_needs_skip_by_name_but_fail_in_ci(tmp_path, ci, verdict):
     assert result.returncode == bool(ci)
     assert re.search("14_data.ipynb needs a download.*save it", result.stdout)
     assert re.search("test_page needs a browser.*apt-get", result.stdout)
+
+
+@pytest.mark.slow
+def test_another_seed_exposes_a_guard_that_holds_by_luck():
+    lucky = "import torch\nassert torch.manual_seed(7).initial_seed() == 7"
+    for seed, failures in ((0, 0), (1, 1)):
+        notebook = new_notebook(cells=[new_code_cell(lucky)])
+        assert len(sturdiness.faults(notebook, seed)) == failures

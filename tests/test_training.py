@@ -152,12 +152,19 @@ def test_float16_skips_a_step_that_overflows_and_halves_the_scale():
     model, batch = small(), make_batch(EXAMPLES[:3])
     settings = Settings(optimiser="muon", precision="float16")
     update, before = Updater(model, settings, batch_loss), flat(model)
-    update.scale.fill_(2.0**40)
+    state = update.state_dict()
+    update.load_state_dict(state | {"scale": 2.0**40})
     update([batch], 20, 0.01)
-    assert update.scale == 2.0**39
+    assert update.scaler.get_scale() == 2.0**39
     assert torch.equal(flat(model), before)
 
-    update.scale.fill_(2.0**10)
+    # An overflow that only Adam's parameters see must stop Muon too.
+    update.load_state_dict(state | {"scale": 2.0**10})
+    hook = model.decoder_norm.gain.register_hook(lambda g: g * torch.nan)
+    update([batch], 20, 0.01)
+    hook.remove()
+    assert torch.equal(flat(model), before)
+
     update([batch], 20, 0.01)
     exact = small()
     full = replace(settings, precision="float32")
@@ -185,15 +192,57 @@ def test_precision_follows_the_card(monkeypatch, capability, dtype):
 
 @pytest.mark.parametrize(
     "cuda, mps, expected",
-    [(True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")],
+    [(True, True, "cuda"), (False, True, "cpu"), (False, False, "cpu")],
 )
 def test_the_best_device_is_picked(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: int(cuda))
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr(devices, "_cuda_fault", lambda card: "")
     assert devices.pick_device().type == expected
+    if mps:
+        assert devices.pick_device("mps").type == "mps"
     with pytest.raises(LabError, match="Choose from.*cpu"):
         devices.pick_device("cuda:7")
+
+
+def test_a_card_with_no_kernels_gives_way_to_the_cpu(monkeypatch, capsys):
+    def ones(*_, device):
+        raise RuntimeError("CUDA error: no kernel image is available\nMore.")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", ones)
+    monkeypatch.setattr(
+        devices, "_cuda_fault", devices._cuda_fault.__wrapped__
+    )
+    assert devices.pick_device().type == "cpu"
+    [line] = capsys.readouterr().err.splitlines()
+    assert "no kernel image" in line and "CPU is used" in line
+    with pytest.raises(LabError, match="no kernel image.*--device cpu"):
+        devices.pick_device("cuda")
+
+
+def test_only_a_lack_of_memory_gets_the_advice_for_it():
+    with (
+        pytest.raises(RuntimeError, match="illegal"),
+        devices.memory_advice(1),
+    ):
+        raise RuntimeError("CUDA error: an illegal memory access")
+    with pytest.raises(LabError, match="--accumulate 32 quarters"):
+        with devices.memory_advice(8):
+            raise RuntimeError("CUDA error: out of memory")
+
+
+def test_bfloat16_on_a_cpu_has_the_gradient_of_float32():
+    gradients = []
+    for precision in ("float32", "bfloat16"):
+        update = Updater(small(), Settings(precision=precision), batch_loss)
+        update([make_batch(EXAMPLES)], 100, 0.0)
+        gradients.append(torch.cat([g.flatten() for g in update.gradients]))
+    assert (
+        0 < (gradients[0] - gradients[1]).norm() < 0.05 * gradients[0].norm()
+    )
 
 
 def test_a_recipe_fits_itself_to_the_corpus():

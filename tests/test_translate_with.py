@@ -38,7 +38,7 @@ FAULTS = {
 
 @pytest.fixture(scope="module")
 def shipped():
-    return Translator.load(device="cpu").translate(SENTENCES)
+    return Translator.shipped("transformer", "cpu").translate(SENTENCES)
 
 
 def test_a_model_wholly_of_ones_own_parts(shipped):
@@ -93,7 +93,10 @@ def test_nothing_outlasts_the_call(shipped):
     translate_with("A dog.", output_logits=vandal, residual=FAULTS["residual"])
     assert torch.equal(state, torch.get_rng_state())
     assert layers.residual is PARTS["residual"]
-    assert Translator.load(device="cpu").translate(SENTENCES) == shipped
+    assert (
+        Translator.shipped("transformer", "cpu").translate(SENTENCES)
+        == shipped
+    )
 
 
 def test_a_sentence_stays_text():

@@ -1,6 +1,8 @@
 """Model folders, stored formats, and the shipped weights."""
 
+import hashlib
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import torch
 
 from experiments.scoring import lowercased_tokenised
 from tests.test_long_runs import run
+from tools import NOTEBOOKS
 from transformer_lab import Translator, model_folder
 from transformer_lab.data.corpora import Corpus, multi30k, multi30k_tokenised
 from transformer_lab.data.tokenizer import Tokenizer
@@ -20,6 +23,16 @@ from transformer_lab.translator import SHIPPED
 # Written by format 1 of each kind. Never regenerate them: add new ones.
 FIXTURES = Path(__file__).parent / "fixtures"
 STORED = json.loads((FIXTURES / "format_1.json").read_text("utf-8"))
+FROZEN = {
+    "transformer": (
+        "92c0e9825d0f7bd46fa4d81f04aab1ee3af41ff581122dc08ac6ab05b9f7ee49",
+        1.6,
+    ),
+    "bahdanau": (
+        "4f1fe12456d33bc4ef4dc9f1256297bc13d4f4f84c9d32473b00c0dc49b45e7b",
+        1.0,
+    ),
+}
 
 
 @pytest.fixture
@@ -29,7 +42,7 @@ def folder(tmp_path):
 
 @pytest.fixture(scope="module")
 def shipped():
-    return Translator.load(device="cpu")
+    return Translator.shipped("transformer", "cpu")
 
 
 @pytest.mark.parametrize("name", ["transformer", "recurrent"])
@@ -68,6 +81,43 @@ def test_a_missing_or_truncated_file_is_named(folder, name):
         Translator.load(folder)
 
 
+@pytest.mark.parametrize(
+    "name, size", [("transformer", 65_536), ("everyday", 2)]
+)
+def test_zeroed_weights_are_refused(tmp_path, name, size):
+    folder = shutil.copytree(SHIPPED / name, tmp_path / "m")
+    with (folder / "model.safetensors").open("r+b") as file:
+        file.seek(1_000_000)
+        file.write(bytes(size))
+    with pytest.raises(LabError, match="model.safetensors.*damaged"):
+        Translator.load(folder)
+
+
+@pytest.mark.parametrize("name", FROZEN)
+def test_the_caption_models_are_frozen(name):
+    """Fifteen chapters describe these weights, and gloss their German."""
+    digest = hashlib.sha256()
+    for file in ("model.safetensors", "tokenizer.model"):
+        digest.update((SHIPPED / name / file).read_bytes())
+    config = Translator.shipped(name, "cpu").config
+    assert (digest.hexdigest(), config["length_penalty"]) == FROZEN[name]
+
+
+def test_no_chapter_reads_the_default_model():
+    for path in NOTEBOOKS.glob("*.ipynb"):
+        found = re.search(
+            r"Translator\.load\((\)|device)", path.read_text("utf-8")
+        )
+        assert not found or path.name.startswith("15"), path.name
+
+
+def test_text_that_looks_the_same_is_translated_the_same(shipped):
+    plain = "A fisherman plays the violin on the floor of a café."
+    pasted = "A ﬁsherman plays the vio\u00adlin on the ﬂoor of a cafe\u0301."
+    first, second, nothing = shipped.translate([plain, pasted, "\u200b"])
+    assert (first, nothing) == (second, "")
+
+
 def test_files_of_different_models_are_mismatched(folder):
     other = Tokenizer.train(["quite another text"], 300)
     (folder / "tokenizer.model").write_bytes(other.serialised)
@@ -79,7 +129,10 @@ def test_an_edited_or_newer_config_is_named(folder):
     config = json.loads((folder / "config.json").read_text())
     for change, message in [
         ({"model": config["model"] | {"heads": 1}}, "mismatched"),
-        ({"format": 2}, "newer model format 2"),
+        ({"format": 3}, "newer model format 3"),
+        ({"length_penalty": "0.6"}, "length_penalty must be a number"),
+        ({"length_ratio": 0}, "length_ratio must be a number"),
+        ({"typed": True}, "typed must be"),
     ]:
         (folder / "config.json").write_text(json.dumps(config | change))
         with pytest.raises(LabError, match=message):
@@ -124,9 +177,10 @@ def test_attention_maps_match_their_labels(name):
     assert (from_dog == maps.source.index("▁dog")).any()
 
 
-def test_the_shipped_models_are_small(shipped):
-    assert sum(path.stat().st_size for path in SHIPPED.glob("*/*")) < 20e6
-    assert sum(p.numel() for p in shipped.model.parameters()) <= 10e6
+def test_the_shipped_models_are_small():
+    assert sum(path.stat().st_size for path in SHIPPED.glob("*/*")) < 30e6
+    assert sum(p.stat().st_size for p in SHIPPED.glob("everyday/*")) < 20e6
+    assert sum(p.numel() for p in Translator.load().model.parameters()) <= 10e6
 
 
 @pytest.mark.slow

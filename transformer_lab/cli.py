@@ -80,10 +80,24 @@ class _UsageError(LabError):
     pass
 
 
+class _Once(argparse.Action):
+    """Store a value, where argparse would let a second replace the first."""
+
+    def __call__(
+        self, parser: Any, options: Any, value: Any, flag: str | None = None
+    ) -> None:
+        if self.dest in parser.given:
+            parser.error(f"{flag} was given twice: give it once")
+        parser.given.add(self.dest)
+        setattr(options, self.dest, self.const if self.nargs == 0 else value)
+
+
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # An abbreviation that works today would break with the next flag.
         super().__init__(allow_abbrev=False, **options)
+        self.given: set[str] = set()
+        self.register("action", None, _Once)
 
     def error(self, message: str) -> NoReturn:
         raise _UsageError(f"{message}. See `{self.prog} --help`.")
@@ -95,6 +109,11 @@ def _path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
 
+def _model(text: str) -> str:
+    _path(text)
+    return text  # as typed: ./everyday is a folder, never the shipped model
+
+
 def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(
@@ -104,9 +123,12 @@ def _positive(text: str) -> int:
 
 
 _FILE: dict[str, Any] = {"type": _path, "metavar": "FILE"}
+_FILES: dict[str, Any] = _FILE | {"action": "append"}
+_MODEL: dict[str, Any] = {"type": _model, "metavar": "DIR|NAME"}
 _FOLDER: dict[str, Any] = {"type": _path, "metavar": "DIR"}
 _COUNT: dict[str, Any] = {"type": _positive, "metavar": "N"}
-_DEVICE = "cpu, cuda, cuda:N or mps (default: the best there is)"
+_DEVICE = "cpu, cuda, cuda:N or mps (default: cuda if it works, or cpu)"
+_SEPARATOR = "tab, comma, semicolon, or such as |"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -131,7 +153,12 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _model_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--model", **_FOLDER, help="default: the shipped English-German one")
+    add(
+        "--model",
+        **_MODEL,
+        help="a folder, or a shipped model: everyday (default), transformer, "
+        "bahdanau",
+    )
     add("--beam", **_COUNT, default=5, help="1 is greedy search (default: 5)")
     add("--device", metavar="D", help=_DEVICE)
 
@@ -141,7 +168,7 @@ def _translate(parser: argparse.ArgumentParser) -> None:
         "file",
         **_FILE,
         nargs="?",
-        help="one sentence a line (default, or -: standard input)",
+        help="the text (default, or -: standard input)",
     )
     _model_options(parser)
 
@@ -153,42 +180,42 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add(
         "--corpus",
         metavar="NAME",
-        help="phrasebook, multi30k, or a direction such as multi30k-fr-en",
+        help="phrasebook, multi30k, tatoeba, everyday, or a direction such as "
+        "multi30k-fr-en",
     )
-    add("--source", **_FILE, help="one sentence a line")
-    add("--target", **_FILE, help="their translations, line for line")
-    add("--pairs", **_FILE, help="a table with a column for each language")
+    add("--source", **_FILES, help="one sentence a line")
+    add("--target", **_FILES, help="their translations, line for line")
+    add("--pairs", **_FILES, help="a table with a column for each language")
 
     add = parser.add_argument_group(
         "your own validation set (default: some pairs are held out)"
     ).add_argument
     for name in ("source", "target", "pairs"):
-        add(f"--validation-{name}", **_FILE, help=f"in the form of --{name}")
+        add(f"--validation-{name}", **_FILES, help=f"in the form of --{name}")
 
     add = parser.add_argument_group(
         "a table's layout (default: worked out from the file)"
     ).add_argument
-    add("--separator", metavar="S", help="tab, comma, semicolon, or such as |")
+    add("--separator", metavar="S", help=_SEPARATOR)
     add(
         "--columns",
         type=lambda text: text.split(","),
         metavar="SOURCE,TARGET",
         help="numbers from 1, or names in the header",
     )
-    add(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether the first row names the columns",
-    )
+    switch: dict[str, Any] = {"nargs": 0, "dest": "header"}
+    add("--header", **switch, const=True, help="the first row names columns")
+    add("--no-header", **switch, const=False, help="the first row is a pair")
 
     add = parser.add_argument_group("the run").add_argument
     add("--out", **_FOLDER, required=True, help="where to save the model")
     add(
         "--recipe",
-        default="quick",
         metavar="NAME",
-        help="quick (default), best, paper, paper-base, paper-big, bahdanau",
+        help="quick (default), best, everyday, paper, paper-base, paper-big, "
+        "bahdanau, fine-tune (default with --from)",
     )
+    add("--from", **_MODEL, dest="start", help="the model to fine-tune")
     add("--steps", **_COUNT, help="default: fitted to the corpus's size")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--device", metavar="D", help=_DEVICE)
@@ -200,14 +227,15 @@ def _train(parser: argparse.ArgumentParser) -> None:
 def _evaluate(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--source", **_FILE, required=True, help="one sentence a line")
-    add("--reference", **_FILE, required=True, help="their true translations")
+    add("--reference", **_FILES, required=True, help="their true translations")
     _model_options(parser)
     add("--output", **_FILE, help="save the model's translations here")
     add(
         "--trained-on",
-        **_FILE,
+        **_FILES,
         help="the training run's --source or --pairs, to check for overlap",
     )
+    add("--separator", metavar="S", help=f"of --trained-on: {_SEPARATOR}")
 
 
 def _assign(parser: argparse.ArgumentParser) -> None:

@@ -6,14 +6,16 @@ takes seconds to load, and neither `--help` nor a mistyped name should wait.
 
 import os
 import sys
+import warnings
 from collections.abc import Iterable
 from io import BufferedReader
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from transformer_lab.data.lines import arriving_lines, file_lines
-from transformer_lab.data.text import clean, counted
-from transformer_lab.errors import LabError
+from transformer_lab.data.text import counted
+from transformer_lab.errors import CutShort, LabError
+from transformer_lab.files import write_whole
 
 if TYPE_CHECKING:
     from transformer_lab.translator import Translator
@@ -28,7 +30,7 @@ def rank() -> int:
 
 
 def translate(
-    file: Path | None, model: Path | None, beam: int, device: str | None
+    file: Path | None, model: str | None, beam: int, device: str | None
 ) -> None:
     file = None if file == Path("-") else file
     if file and not file.exists():
@@ -56,14 +58,18 @@ def translate(
             ):
                 pass
         groups = file_lines(file, MAX_CHARACTERS)
+    done = 0
     for lines in _fitting(groups, translator, name):
-        print(*translator.translate(lines, beam), sep="\n", flush=True)
+        found = _translated(translator, lines, beam, name, done)
+        print(*found, sep="\n", flush=True)
+        done += len(lines)
 
 
 def train(
     corpus: str | None,
     out: Path,
-    recipe: str,
+    recipe: str | None,
+    start: str | None,
     steps: int | None,
     seed: int,
     device: str | None,
@@ -102,40 +108,46 @@ def train(
         resume=resume,
         overwrite=overwrite,
         accumulate=accumulate,
+        start=_load(start, 1, "cpu") if start else None,
     )
 
 
 def evaluate(
     source: Path,
-    reference: Path,
-    model: Path | None,
+    reference: list[Path],
+    model: str | None,
     beam: int,
     device: str | None,
     output: Path | None,
-    trained_on: Path | None,
+    trained_on: list[Path] | None,
+    separator: str | None,
 ) -> None:
-    from transformer_lab.data.readers import overlap_warning, read_aligned
-    from transformer_lab.data.splits import count_seen
-    from transformer_lab.data.tables import every_cell
+    from transformer_lab.data import readers
 
-    sources, references = read_aligned(source, reference)
+    if separator is not None and not trained_on:
+        raise LabError("--separator describes --trained-on, so give that too.")
+    aligned = [readers.read_aligned(source, file) for file in reference]
+    # They may differ in blank lines at the end.
+    length = min(len(lines) for lines, _ in aligned)
+    sources = aligned[0][0][:length]
+    references = [lines[:length] for _, lines in aligned]
+    for warning in readers.reference_warnings(sources, references, reference):
+        print(warning)
     if output:
-        _check_output(output, [source, reference, trained_on], model)
+        _check_output(output, [source, *reference, *(trained_on or [])], model)
     if trained_on:
-        seen = count_seen(map(clean, sources), every_cell(trained_on))
-        warning = overlap_warning(seen, len(sources), "test")
-        print(warning if seen else f"No test source is in {trained_on}.")
+        print(readers.overlap_report(sources, trained_on, separator))
     translator = _load(model, beam, device)
     for _ in _fitting([sources], translator, str(source)):
         pass
 
     from transformer_lab.metrics import score
 
-    hypotheses = translator.translate(sources, beam)
+    hypotheses = _translated(translator, sources, beam, str(source))
     print(f"{counted(len(sources), 'sentence')}, beam {beam}")
-    print(score(hypotheses, references), flush=True)
+    print(score(hypotheses, *references), flush=True)
     if output:
-        output.write_bytes("".join(f"{h}\n" for h in hypotheses).encode())
+        write_whole({output: "".join(f"{h}\n" for h in hypotheses).encode()})
 
 
 def assign(chapters: list[str], out: Path) -> None:
@@ -150,61 +162,83 @@ def grade(folder: Path, csv: Path) -> None:
     teaching.grade(folder, csv)
 
 
-def _load(model: Path | None, beam: int, device: str | None) -> "Translator":
+def _folder(model: str | None) -> Path:
+    """A folder of the user's comes before a shipped model of the same name."""
+    from transformer_lab.translator import SHIPPED, SHIPPED_NAMES
+
+    if model is None:
+        return SHIPPED / "everyday"
+    folder = Path(model).expanduser()
+    own = any(
+        (folder / name).exists() for name in ("config.json", "checkpoint.pt")
+    )
+    return SHIPPED / model if model in SHIPPED_NAMES and not own else folder
+
+
+def _load(model: str | None, beam: int, device: str | None) -> "Translator":
     from transformer_lab.translator import Translator
 
-    translator = Translator.load(model, device)
+    translator = Translator.load(_folder(model), device)
     translator.translate([], beam)  # refuses a bad beam before any input comes
     return translator
+
+
+def _translated(
+    translator: "Translator",
+    lines: list[str],
+    beam: int,
+    name: str,
+    done: int = 0,
+) -> list[str]:
+    """Translate, and name each line that was cut short. `done` came before."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CutShort)
+        found = translator.translate(lines, beam)
+    for warning in caught:
+        if isinstance(warning.message, CutShort):
+            print(
+                f"Warning: {name}, line {done + warning.message.number}: the "
+                "translation was cut short at its length limit.",
+                file=sys.stderr,
+            )
+    return found
 
 
 def _fitting(
     groups: Iterable[list[str]], translator: "Translator", name: str
 ) -> Iterable[list[str]]:
     """Pass lines on in small groups, up to the first that is too long."""
-    from transformer_lab.translator import MAX_CHARACTERS, MAX_TOKENS
-
     number = 0
     for group in groups:
         lines: list[str] = []
         for line in group:
             number += 1
-            size, limit, unit = len(line), MAX_CHARACTERS, "characters"
-            if size <= limit:
-                size = len(translator.tokenizer.encode(clean(line)))
-                limit, unit = MAX_TOKENS, "tokens"
-            if lines and (size > limit or len(lines) == LINES_AT_ONCE):
+            try:
+                translator.read(line, f"{name}, line {number}: the line")
+            except LabError:
+                if lines:
+                    yield lines
+                raise
+            lines.append(line)
+            if len(lines) == LINES_AT_ONCE:
                 yield lines
                 lines = []
-            if size > limit:
-                raise LabError(
-                    f"{name}, line {number}: the line has {size:,} {unit}, "
-                    f"over the limit of {limit:,}. Put one sentence on each "
-                    "line."
-                )
-            lines.append(line)
         if lines:
             yield lines
 
 
-def _check_output(
-    output: Path, inputs: list[Path | None], model: Path | None
-) -> None:
+def _check_output(output: Path, inputs: list[Path], model: str | None) -> None:
     if output.is_dir() or not output.parent.is_dir():
         raise LabError(
             f"Cannot write {output}: name a file in a folder that exists."
         )
     if not os.access(output if output.exists() else output.parent, os.W_OK):
         raise LabError(f"Cannot write {output}: permission denied.")
-    if model:
-        inputs = [
-            *inputs,
-            *model.glob("*.safetensors"),
-            *model.glob("*.model"),
-        ]
-        inputs.append(model / "config.json")
+    from transformer_lab.model_folder import FILES
+
+    inputs = inputs + [_folder(model) / name for name in FILES]
     if output.exists() and any(
-        path and path.exists() and output.samefile(path) for path in inputs
+        path.exists() and output.samefile(path) for path in inputs
     ):
         raise LabError(
             f"--output would overwrite {output}, which this command reads. "

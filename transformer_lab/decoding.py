@@ -23,6 +23,7 @@ from transformer_lab.tokens import BOS, EOS, PAD, UNK
 Step = Callable[[Tensor, Tensor], Tensor]
 
 _BATCH_TOKENS = 6000  # source tokens times beam: bounds the cache's memory
+_LONGEST = 1024  # tokens; four times the longest that is trained on
 
 
 def greedy_search(step: Step, limits: Tensor) -> list[list[int]]:
@@ -133,6 +134,11 @@ class Stepper:
                     )
 
 
+def length_limit(source: Sequence[int], ratio: float) -> int:
+    """The most tokens that a translation may have."""
+    return min(int(ratio * len(source)), _LONGEST) + 10
+
+
 @torch.no_grad()
 def generate(
     model: Any,
@@ -140,10 +146,11 @@ def generate(
     beam: int = 1,
     alpha: float = 1.0,
     cache: bool = True,
+    ratio: float = 2.0,
 ) -> list[list[int]]:
     """Translate lists of ids (no BOS or EOS) with any model of the course.
 
-    A translation has at most twice its source's tokens, plus ten.
+    A translation has at most `ratio` times its source's tokens, plus ten.
     """
     device = next(model.parameters()).device
     results: list[list[int]] = [[] for _ in sources]
@@ -156,7 +163,8 @@ def generate(
             count = max(1, _BATCH_TOKENS // (longest * beam))
             chosen, waiting = waiting[:count], waiting[count:]
             source = pad([sources[i] + [EOS] for i in chosen]).to(device)
-            limits = 2 * ((source != PAD).sum(dim=1) - 1) + 10
+            most = [length_limit(sources[i], ratio) for i in chosen]
+            limits = torch.tensor(most, device=device)
             step = Stepper(model, source, cache)
             if beam == 1:
                 found = greedy_search(step, limits)

@@ -1,18 +1,33 @@
 """Choosing where to compute, and in what precision."""
 
+import os
 import platform
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import torch
 
 from transformer_lab.errors import LabError
 
+_NO_MEMORY = re.compile(
+    "out of memory|(can't|cannot) allocate memory|not enough memory|"
+    "bad_alloc|STATUS_ALLOC_FAILED",
+    re.IGNORECASE,
+)
+
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device or, with no name, CUDA, Apple's MPS or the CPU."""
+    """The named device or, with no name, a CUDA card that works, or the CPU.
+
+    Apple's MPS is used only when it is named.
+    """
     present = ["cpu"]
     if torch.backends.mps.is_available():
-        present.insert(0, "mps")
+        present.append("mps")
     if torch.cuda.is_available():
         cards = [f"cuda:{i}" for i in range(torch.cuda.device_count())]
         present = ["cuda", *cards, *present]
@@ -21,7 +36,49 @@ def pick_device(name: str | torch.device | None = None) -> torch.device:
             f"There is no device {str(name)!r} here. "
             f"Choose from: {', '.join(present)}."
         )
-    return torch.device(name or present[0])
+    device = torch.device(name or present[0])
+    if device.type == "cuda":
+        card = device.index or int(os.environ.get("LOCAL_RANK", 0))
+        if fault := _cuda_fault(card):
+            if name is not None:
+                raise LabError(f"{fault}. Use --device cpu, or another torch.")
+            print(f"{fault}, so the CPU is used.", file=sys.stderr)
+            return torch.device("cpu")
+    return device
+
+
+@cache
+def _cuda_fault(card: int) -> str:
+    """torch also lists cards for which it was built with no kernels."""
+    try:
+        torch.ones(2, device=f"cuda:{card}").sum().item()
+    except RuntimeError as error:
+        reason = str(error).partition("\n")[0]
+        return f"This torch cannot compute on the GPU ({reason})"
+    return ""
+
+
+def out_of_memory(error: BaseException) -> bool:
+    """The CPU's allocator, and some of CUDA, raise a plain RuntimeError."""
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(
+        _NO_MEMORY.search(str(error))
+    )
+
+
+@contextmanager
+def memory_advice(accumulate: int) -> Iterator[None]:
+    """Say what to do if a run, now in `accumulate` parts, does not fit."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not out_of_memory(error):
+            raise
+        raise LabError(
+            "Ran out of memory. The last checkpoint, if any, is kept. Close "
+            "other programs and resume, or start again with a smaller recipe "
+            f"or smaller batches (--accumulate {4 * accumulate} quarters "
+            "them)."
+        ) from error
 
 
 def fastest_precision(

@@ -1,5 +1,20 @@
-"""The one error that users are meant to read."""
+"""What users are meant to read when something goes wrong."""
 
 
 class LabError(Exception):
     """Something the user can put right. The message says what and how."""
+
+
+class Diverged(LabError):
+    """Training stopped because the loss was no longer a finite number."""
+
+
+class CutShort(UserWarning):
+    """A translation reached its length limit before the model ended it."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(
+            f"The translation of sentence {number} was cut short at its "
+            "length limit. The model may be looping."
+        )
+        self.number = number

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sacrebleu.metrics import BLEU, CHRF
 
+from transformer_lab.data.text import clean
 from transformer_lab.errors import LabError
 
 _HAN = re.compile("[\u3400-\u9fff]")
@@ -31,9 +32,16 @@ class Scores:
         return "\n".join(lines).strip()
 
 
-def score(hypotheses: Sequence[str], references: Sequence[str]) -> Scores:
-    """Score plain text, case and all, against one reference a sentence."""
-    for lines in (hypotheses, references):
+def score(
+    hypotheses: Sequence[str],
+    references: Sequence[str],
+    *more_references: Sequence[str],
+) -> Scores:
+    """Score plain text, case and all, against one list of references or more.
+
+    Unlike in sacreBLEU alone, text that looks the same counts as the same.
+    """
+    for lines in (hypotheses, references, *more_references):
         if isinstance(lines, str) or not all(
             isinstance(line, str) for line in lines
         ):
@@ -41,18 +49,22 @@ def score(hypotheses: Sequence[str], references: Sequence[str]) -> Scores:
                 "Give the translations and the references as two flat lists "
                 "of strings, one string for each sentence."
             )
-    if len(hypotheses) != len(references):
-        raise LabError(
-            f"There are {len(hypotheses)} translations but "
-            f"{len(references)} references."
-        )
+        if len(lines) != len(hypotheses):
+            raise LabError(
+                f"There are {len(hypotheses)} translations but "
+                f"{len(lines)} references."
+            )
     if not references:
         raise LabError("There are no sentences to score.")
-    bleu, chrf = BLEU(tokenize=_word_splitter(references)), CHRF()
-    result = bleu.corpus_score(list(hypotheses), [list(references)])
+    found, *right = (
+        [clean(line) for line in lines]
+        for lines in (hypotheses, references, *more_references)
+    )
+    bleu, chrf = BLEU(tokenize=_word_splitter(right[0])), CHRF()
+    result = bleu.corpus_score(found, right)
     return Scores(
         result.score,
-        chrf.corpus_score(list(hypotheses), [list(references)]).score,
+        chrf.corpus_score(found, right).score,
         str(bleu.get_signature()),
         str(chrf.get_signature()),
         ""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,12 +20,15 @@ from transformer_lab.models import (
     TransformerConfig,
 )
 
-FORMAT = 1
+FORMAT = 2
 CONFIG, TOKENIZER, WEIGHTS = FILES = (
     "config.json",
     "tokenizer.model",
     "model.safetensors",
 )
+
+_SEAL = "belongs_to"
+_ZEROED_BLOCK = bytes(4096)  # no trained matrix has so many zeros in a row
 
 Model = Transformer | Recurrent
 
@@ -50,16 +54,41 @@ def save(
 ) -> None:
     """Write the folder. `about` is kept in the config, beside the shape."""
     description = describe_model(model)
-    weights = safetensors.torch.save(
-        {k: v.to("cpu", dtype).clone() for k, v in model.state_dict().items()},
-        {"belongs_to": _seal(description, tokenizer.serialised)},
-    )
+    tensors = {
+        name: tensor.to("cpu", dtype).clone()
+        for name, tensor in model.state_dict().items()
+    }
+    # One entry, since safetensors writes several in any order.
+    seal = f"{_seal(description, tokenizer.serialised)} {_checksum(tensors)}"
     config = {**about, "format": FORMAT, "model": description}
-    folder.mkdir(parents=True, exist_ok=True)
-    write_whole(folder / WEIGHTS, weights)
-    write_whole(folder / TOKENIZER, tokenizer.serialised)
-    # Last, because this file is what marks a folder as finished.
-    write_whole(folder / CONFIG, json.dumps(config, indent=1).encode() + b"\n")
+    write_whole(
+        {
+            folder / WEIGHTS: safetensors.torch.save(tensors, {_SEAL: seal}),
+            folder / TOKENIZER: tokenizer.serialised,
+            # Last, because this file is what marks a folder as finished.
+            folder / CONFIG: json.dumps(config, indent=1).encode() + b"\n",
+        }
+    )
+
+
+def foreign_files(folder: Path) -> list[str]:
+    """The files that have a model's names, but that `save` did not write."""
+    try:
+        config = json.loads((folder / CONFIG).read_bytes())
+        our_config = "format" in config and "architecture" in config["model"]
+    except (OSError, ValueError, KeyError, TypeError):
+        our_config = False
+    try:
+        with safetensors.safe_open(folder / WEIGHTS, "pt") as file:
+            our_weights = _SEAL in (file.metadata() or {})
+    except (OSError, safetensors.SafetensorError):
+        our_weights = our_config  # damaged, if it is there at all
+    ours = our_config, our_config or our_weights, our_weights
+    return [
+        name
+        for name, known in zip(FILES, ours, strict=True)
+        if not known and (folder / name).exists()
+    ]
 
 
 def read_config(folder: Path) -> dict[str, Any]:
@@ -84,20 +113,42 @@ def read_config(folder: Path) -> dict[str, Any]:
         raise LabError(
             f"{folder / CONFIG} is truncated, damaged or from another program."
         ) from error
-    return config
+    for name, least in (("length_penalty", 0), ("length_ratio", 1)):
+        value = config.get(name, least)
+        if type(value) not in (int, float) or not least <= value < math.inf:
+            raise LabError(
+                f"In {folder / CONFIG}, {name} must be a number from {least} "
+                f"up, with no quotation marks, not {json.dumps(value)}."
+            )
+    match config.get("typed"):
+        case None | {"alphabet": str(), "decimal_comma": bool()}:
+            return config
+    raise LabError(
+        f"In {folder / CONFIG}, typed must be null, or hold an alphabet "
+        "(text) and decimal_comma (true or false)."
+    )
 
 
 def load(folder: Path) -> tuple[Model, Tokenizer, dict[str, Any]]:
     """Read the folder, on the CPU and in float32. No pickle is involved."""
     config = read_config(folder)
+    damaged = LabError(
+        f"{folder / WEIGHTS} is truncated or damaged. Copy it again."
+    )
     try:
         with safetensors.safe_open(folder / WEIGHTS, "pt") as file:
-            seal = (file.metadata() or {}).get("belongs_to")
+            seals = (file.metadata() or {}).get(_SEAL, "")
             weights = {name: file.get_tensor(name) for name in file.keys()}
     except safetensors.SafetensorError as error:
-        raise LabError(
-            f"{folder / WEIGHTS} is truncated or damaged. Copy it again."
-        ) from error
+        raise damaged from error
+    seal, _, checksum = seals.partition(" ")
+    if checksum and checksum != _checksum(weights):
+        raise damaged
+    if not checksum and any(  # format 1 has none
+        w.dim() == 2 and _ZEROED_BLOCK in w.numpy().tobytes()
+        for w in weights.values()
+    ):
+        raise damaged
     serialised = (folder / TOKENIZER).read_bytes()
     if seal != _seal(config["model"], serialised):
         raise LabError(
@@ -108,6 +159,13 @@ def load(folder: Path) -> tuple[Model, Tokenizer, dict[str, Any]]:
         model = build_model(config["model"])
     model.load_state_dict(weights)
     return model.eval(), Tokenizer(serialised), config
+
+
+def _checksum(tensors: dict[str, torch.Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(tensors[name].flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def _seal(description: dict[str, Any], tokenizer: bytes) -> str:

@@ -1,5 +1,6 @@
 """A model and its tokenizer: sentences in, sentences out."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,16 +13,18 @@ from transformer_lab import model_folder
 from transformer_lab.data.batches import make_batch
 from transformer_lab.data.text import clean
 from transformer_lab.data.tokenizer import Tokenizer
-from transformer_lab.decoding import generate
+from transformer_lab.data.typed import Conventions, Sentence
+from transformer_lab.decoding import generate, length_limit
 from transformer_lab.devices import pick_device
-from transformer_lab.errors import LabError
+from transformer_lab.errors import CutShort, LabError
 from transformer_lab.models import Recurrent, unfused
 
 MAX_BEAM = 64
 MAX_TOKENS = 512  # in a sentence to translate
-MAX_CHARACTERS = 10_000  # likewise; checked first, as it costs nothing
+MAX_CHARACTERS = 10_000  # in a line; checked first, as it costs nothing
 
 SHIPPED = Path(__file__).parent / "assets" / "models"
+SHIPPED_NAMES = ("everyday", "transformer", "bahdanau")
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Translator:
         self.model = model.eval()
         self.tokenizer = tokenizer
         self.config = config or {}  # the folder's config.json
+        # Only a model that trained on tidied text may be given it.
+        typed = self.config.get("typed")
+        self.conventions = typed and Conventions(
+            typed["alphabet"], typed["decimal_comma"]
+        )
 
     @classmethod
     def load(
@@ -58,9 +66,9 @@ class Translator:
         folder: str | Path | None = None,
         device: str | torch.device | None = None,
     ) -> "Translator":
-        """Open a model folder or, with none, the shipped Transformer."""
+        """Open a model folder or, with none, the everyday model."""
         if folder is None:
-            return cls.shipped("transformer", device)
+            return cls.shipped("everyday", device)
         model, tokenizer, config = model_folder.load(Path(folder).expanduser())
         return cls(model.to(pick_device(device)), tokenizer, config)
 
@@ -68,16 +76,16 @@ class Translator:
     def shipped(
         cls, name: str, device: str | torch.device | None = None
     ) -> "Translator":
-        """The English-German "transformer" or "bahdanau" model."""
-        if name not in ("transformer", "bahdanau"):
+        """The "everyday" model, or "transformer" or "bahdanau" (captions)."""
+        if name not in SHIPPED_NAMES:
             raise LabError(
-                f'The shipped models are "transformer" and "bahdanau", '
+                f"The shipped models are {', '.join(SHIPPED_NAMES)}, "
                 f"not {name!r}."
             )
         return cls.load(SHIPPED / name, device)
 
     def translate(self, sentences: Iterable[str], beam: int = 5) -> list[str]:
-        """One translation for each sentence, in order; blank for blank."""
+        """One translation for each string, in order; blank for blank."""
         if isinstance(sentences, str):
             raise LabError(
                 'Give a list of sentences, such as translate(["A dog runs."]).'
@@ -87,18 +95,66 @@ class Translator:
                 f"The beam must be a whole number from 1 to {MAX_BEAM}, "
                 f"not {beam!r}."
             )
-        sources = [
-            self._encode(sentence, f"Sentence {number}")
-            for number, sentence in enumerate(sentences, start=1)
+        lines = [
+            self.read(line, f"Sentence {number}")
+            for number, line in enumerate(sentences, start=1)
         ]
-        found = iter(self._search([ids for ids in sources if ids], beam))
-        return [self._decode(next(found)) if ids else "" for ids in sources]
+        parts = [sentence for line in lines for sentence in line]
+        numbers = [n for n, line in enumerate(lines, start=1) for _ in line]
+        found = self._search(parts, beam)
+        if self.conventions:
+            # Copying digits can fail; a placeholder cannot misspell them.
+            wrong = [
+                at
+                for at, part in enumerate(parts)
+                if part.lost_number(self.tokenizer.decode(found[at]))
+            ]
+            retries = [parts[at].hiding_numbers() for at in wrong]
+            for at, part, ids in zip(
+                wrong, retries, self._search(retries, beam), strict=True
+            ):
+                parts[at], found[at] = part, ids
+        results = [""] * len(lines)
+        for number, part, ids in zip(numbers, parts, found, strict=True):
+            if len(ids) >= self.limit(self.tokenizer.encode(part.text)):
+                warnings.warn(CutShort(number), stacklevel=2)
+            results[number - 1] += " " + self.write(part, ids)
+        return [clean(result) for result in results]
+
+    def read(self, line: str, name: str, cut: bool = True) -> list[Sentence]:
+        """A line as the model will see it. An error calls it `name`."""
+        if not isinstance(line, str):
+            raise LabError(f"{name} is a {type(line).__name__}, not text.")
+        size, limit, unit = len(line), MAX_CHARACTERS, "characters"
+        if size <= limit:
+            sentences = [Sentence(clean(line))]
+            if self.conventions:
+                sentences = self.conventions.sentences(clean(line), cut)
+            sizes = (len(self.tokenizer.encode(s.text)) for s in sentences)
+            size, limit, unit = max(sizes, default=0), MAX_TOKENS, "tokens"
+        if size > limit:
+            raise LabError(
+                f"{name} has {size:,} {unit}, and the limit is {limit:,}. "
+                "Give one sentence at a time."
+            )
+        return sentences
+
+    def write(self, sentence: Sentence, ids: list[int]) -> str:
+        """The text of the ids that translate a sentence from `read`."""
+        text = self.tokenizer.decode(ids)
+        # A model can spell a line break in bytes; one line must stay one.
+        return clean(sentence.restore(text) if self.conventions else text)
+
+    def limit(self, source: list[int]) -> int:
+        """The most tokens that this source's translation may have."""
+        return length_limit(source, self.config.get("length_ratio", 2.0))
 
     @torch.no_grad()
     def attention(self, sentence: str, beam: int = 5) -> AttentionMaps:
         """Translate one sentence, and return the weights on the CPU."""
-        source = self._encode(sentence, "The sentence")
-        [target] = self._search([source], beam)
+        [whole] = self.read(sentence, "The sentence", cut=False)
+        source = self.tokenizer.encode(whole.text)
+        [target] = self._search([whole], beam)
         batch, model = make_batch([(source, target)]), self.model.eval()
         device = model.embedding.weight.device
         with unfused(model):
@@ -119,27 +175,16 @@ class Translator:
             self.tokenizer.pieces(rows[0].tolist()) for rows in batch
         )
         return AttentionMaps(
-            self._decode(target), sources, inputs, labels, *maps
+            self.write(whole, target), sources, inputs, labels, *maps
         )
 
-    def _search(self, sources: list[list[int]], beam: int) -> list[list[int]]:
-        alpha = self.config.get("length_penalty", 1.0)
-        return generate(self.model, sources, beam, alpha)
-
-    def _encode(self, sentence: str, name: str) -> list[int]:
-        if not isinstance(sentence, str):
-            raise LabError(f"{name} is a {type(sentence).__name__}, not text.")
-        size, limit, unit = len(sentence), MAX_CHARACTERS, "characters"
-        if size <= limit:
-            ids = self.tokenizer.encode(clean(sentence))
-            size, limit, unit = len(ids), MAX_TOKENS, "tokens"
-        if size > limit:
-            raise LabError(
-                f"{name} has {size:,} {unit}, and the limit is {limit:,}. "
-                "Give one sentence at a time."
-            )
-        return ids
-
-    def _decode(self, ids: list[int]) -> str:
-        # A model can spell a line break in bytes; one line must stay one.
-        return clean(self.tokenizer.decode(ids))
+    def _search(self, sentences: list[Sentence], beam: int) -> list[list[int]]:
+        sources = [self.tokenizer.encode(each.text) for each in sentences]
+        found = generate(
+            self.model,
+            [ids for ids in sources if ids],
+            beam,
+            self.config.get("length_penalty", 1.0),
+            ratio=self.config.get("length_ratio", 2.0),
+        )[::-1]
+        return [found.pop() if ids else [] for ids in sources]

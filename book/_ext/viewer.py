@@ -1,6 +1,6 @@
 """The directive `attention-viewer`, whose lines are the sentences to show.
 
-It runs the shipped models during the build, so it always shows their weights.
+It runs the everyday model during the build, so it always shows its weights.
 """
 
 from docutils import nodes
@@ -13,10 +13,13 @@ class AttentionViewer(SphinxDirective):
 
     def run(self) -> list[nodes.Node]:
         # Importing torch takes seconds, which other pages' previews can skip.
+        from transformer_lab import Translator
         from transformer_lab.figures.explore.attention import attention_viewer
 
         self.env.note_reread()  # new weights leave the page unchanged
-        viewer = attention_viewer(list(self.content))
+        viewer = attention_viewer(
+            list(self.content), Translator.load(device="cpu")
+        )
         return [nodes.raw(text=viewer.html(), format="html")]
 
 

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from transformer_lab.data.text import Pair
 from transformer_lab.data.typed import (
+    ACCENTED,
     NUMBER,
     PLACEHOLDERS,
     Conventions,
@@ -19,7 +20,6 @@ from transformer_lab.data.typed import (
 )
 
 _WORD = re.compile(r"[^\W\d_]+")
-_ACCENTED = "áàâãåçéèêëíïñóôøúäöü"
 _NUMBER_SHAPES = "9 99 99 99 999 999 9999 99999 9,99 99,99 9,9 9.999 99.999"
 _NUMBER_COPIES = 4  # more of each pair with a number, as they are few
 
@@ -102,7 +102,7 @@ class Augmenter:
         self.random.seed(seed)
         numeric = [pair for pair in self.pairs if NUMBER.search(pair[0])]
         numeric = (numeric * _NUMBER_COPIES)[: len(self.pairs) // 10]
-        alone = [*self.words.items()]
+        alone = 2 * [*self.words.items()]
         alone += [(self._name(),) * 2 for _ in range(len(alone) // 10)]
         pairs = self.pairs + [self._renumber(*pair) for pair in numeric]
         pairs = [self._insert(*self._rename(*pair)) for pair in pairs]
@@ -134,7 +134,7 @@ class Augmenter:
         name = choose(stock)[: between(2, 4)] + choose(stock)[-between(1, 4) :]
         if self._chance(0.3):  # spellings that neither language has
             at = between(0, len(name))
-            letters = choose([_ACCENTED, "aeiouy", "aeiou", "jkqvwxyz"])
+            letters = choose([ACCENTED, "aeiouy", "aeiou", "jkqvwxyz"])
             name = name[:at] + choose(letters) + name[at:]
         return name.capitalize()
 

@@ -3,13 +3,12 @@
 import hashlib
 import os
 import time
-import uuid
-from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
 from transformer_lab.errors import LabError
+from transformer_lab.files import write_whole
 
 # The address of each folder in the cache. A commit never changes.
 ADDRESSES = {
@@ -23,6 +22,12 @@ ADDRESSES = {
     "fc38d83c4353d753fb9b34d98e945cbc5fab2811",
     "opus-mt-testsets": "https://raw.githubusercontent.com/Helsinki-NLP/"
     "OPUS-MT-testsets/ac0f19c0be3cb4e0d9450fcb2d7a9847c4bdd180/testsets",
+}
+# This copy lies in one person's repository, which may go away.
+ELSEWHERE = {
+    "tatoeba": " . It is manythings.org/anki's deu-eng.zip of 2018-04-07, "
+    "which web.archive.org may hold. That site's newer export is another "
+    "file: unzip it, and train on its deu.txt with --pairs.",
 }
 CHECKSUMS = {
     name: checksum
@@ -72,13 +77,13 @@ def fetch(name: str) -> Path:
             reason = f"HTTP {code} {reason}"
         raise LabError(
             f"{state} ({reason}). Try again, or fetch {address} by hand "
-            f"and save it as {path}"
+            f"and save it as {path}{ELSEWHERE.get(folder, '')}"
         ) from error
     try:
-        _save(content, path)
-    except OSError as error:
+        write_whole({path: content})
+    except LabError as error:
         raise LabError(
-            f"Could not save {address} as {path} ({error.strerror}). Set "
+            f"Could not save {address} as {path} ({error.__cause__}). Set "
             "TRANSFORMER_LAB_DATA to a folder that you can write to."
         ) from error
     return path
@@ -105,16 +110,3 @@ def _download(address: str, checksum: str) -> bytes:
     if _checksum(bytes(content)) != checksum:
         raise OSError("what arrived has the wrong checksum")
     return bytes(content)
-
-
-def _save(content: bytes, path: Path) -> None:
-    # Each process writes under a name of its own and then renames, so that
-    # nobody ever sees half a file and no lock can be left behind.
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        with suppress(OSError):
-            partial.unlink()

@@ -2,11 +2,13 @@
 
 import io
 import random
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
 import sentencepiece
 
+from transformer_lab.data.text import clean
 from transformer_lab.errors import LabError
 from transformer_lab.tokens import BOS, EOS, PAD, UNK
 
@@ -23,6 +25,7 @@ class Tokenizer:
         self._pieces = sentencepiece.SentencePieceProcessor(
             model_proto=serialised
         )
+        self._letters = set("".join(self.pieces(range(_RESERVED, len(self)))))
 
     @classmethod
     def train(
@@ -51,7 +54,7 @@ class Tokenizer:
             normalization_rule_name="identity",
             remove_extra_whitespaces=False,
             byte_fallback=True,
-            **({"split_digits": True} if split_digits else {}),
+            split_digits=split_digits,
             character_coverage=1.0,
             max_sentence_length=1 << 16,
             pad_id=PAD,
@@ -68,6 +71,12 @@ class Tokenizer:
 
     def encode(self, text: str) -> list[int]:
         """The ids of the text's pieces, with no BOS or EOS."""
+        if not text.isascii():
+            # A vocabulary from decomposed text knows "é" only in two parts.
+            for letter in set(text) - self._letters:
+                parts = unicodedata.normalize("NFD", letter)
+                if len(parts) > 1 and self._letters.issuperset(parts):
+                    text = text.replace(letter, parts)
         if _SPACE not in text:
             return self._pieces.encode(text)
         # SentencePiece would read its own mark as a space: spell it in bytes.
@@ -79,6 +88,12 @@ class Tokenizer:
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """Each id's piece. A piece that starts a word starts with "▁"."""
         return [self._pieces.id_to_piece(int(token)) for token in ids]
+
+    def knows_unclean_text(self) -> bool:
+        """Whether it may have come from text that `clean` would respell."""
+        pieces = self.pieces(range(_RESERVED, len(self)))
+        accents = map(unicodedata.combining, self._letters)
+        return any(accents) or any(clean(piece) != piece for piece in pieces)
 
     def halves(self) -> dict[int, tuple[int, int]]:
         """For each merged piece, two more common pieces that spell it."""

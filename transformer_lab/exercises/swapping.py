@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ import torch
 from torch import Tensor
 
 from transformer_lab.decoding import Stepper, generate
-from transformer_lab.errors import LabError
+from transformer_lab.errors import CutShort, LabError
 from transformer_lab.exercises.checker import not_attempted
 from transformer_lab.exercises.report import AMBER, GREEN, GREY, panel, prose
 from transformer_lab.exercises.running import Answer, describe, isolated
@@ -161,9 +162,13 @@ class _Watched:
         self, english: list[str], beam: int, cache: bool
     ) -> list[str]:
         # A model of its own, since a faulty part may edit the weights.
-        translator = Translator.load(device="cpu")
+        translator = Translator.shipped("transformer", "cpu")
         with contextlib.ExitStack() as stack:
             stack.enter_context(unfused(translator.model))
+            # A faulty part makes the model loop, which the comparison shows.
+            stack.enter_context(
+                warnings.catch_warnings(action="ignore", category=CutShort)
+            )
             swaps: dict[str, Answer] = {
                 f"{CALLERS[name]}.{SEARCHES.get(name, name)}": partial(
                     self.search if name in SEARCHES else self.call, name
@@ -193,7 +198,7 @@ def _compare(english: list[str], watched: _Watched) -> Comparison:
     caches = [False, True] if "causal_mask" in watched.parts else [True]
     if watched.parts.keys() & SEARCHES.keys():
         caches = [False]  # such a search may ask for prefixes in any order
-    translator = Translator.load(device="cpu")
+    translator = Translator.shipped("transformer", "cpu")
     for beam, cache in [(beam, cache) for beam in beams for cache in caches]:
         shipped = translator.translate(english, beam)
         try:

@@ -11,6 +11,7 @@ from typing import Any
 from transformer_lab.errors import LabError
 from transformer_lab.exercises import Exercise, catalogue
 from transformer_lab.exercises.sources import bound_names
+from transformer_lab.files import write_whole
 from transformer_lab.teaching.notebooks import (
     FORMAT,
     MARK,
@@ -67,13 +68,13 @@ def assign(chapters: Iterable[str | int], out: str | Path) -> list[Path]:
                     f"{path} exists already, so nothing was written. "
                     "Choose another folder."
                 )
-        for path in notebooks:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        for path, notebook in notebooks.items():
-            text = json.dumps(notebook, indent=1, ensure_ascii=False)
-            path.write_text(text + "\n", "utf-8")
     except OSError as error:
         raise LabError(f"Cannot write to {out}: {error.strerror}.") from None
+    texts = {
+        path: json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
+        for path, notebook in notebooks.items()
+    }
+    write_whole({path: text.encode() for path, text in texts.items()})
 
     print(f"Hand out {out / 'students'}, and keep {out / 'key'} to yourself.")
     if not all(_graded_solutions(number) for number in numbers):

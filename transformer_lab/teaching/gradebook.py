@@ -1,6 +1,7 @@
 """Write a class's results: the spreadsheet, feedback and common mistakes."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from transformer_lab.exercises import Report
+from transformer_lab.files import write_whole
 
 FIRST_COLUMNS = ["submission", "chapter", "points", "possible"]
 LONGEST_NOTE = 240
@@ -54,14 +56,16 @@ def write_results(grades: list[Grade], sheet: Path) -> None:
         ]
         for grade in grades
     ]
-    _write_table(sheet, [[*FIRST_COLUMNS, *names, "notes"], *rows])
     feedback, mistakes = companions(sheet)
     header = ["exercise", "mistake", "submissions"]
-    _write_table(mistakes, [header, *commonest_mistakes(grades)])
+    files = {
+        sheet: _table([[*FIRST_COLUMNS, *names, "notes"], *rows]),
+        mistakes: _table([header, *commonest_mistakes(grades)]),
+    }
     for grade in grades:
-        path = feedback / f"{grade.submission}.txt"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(_feedback(grade), "utf-8", errors="replace")
+        text = _feedback(grade).encode(errors="replace")
+        files[feedback / f"{grade.submission}.txt"] = text
+    write_whole(files)
 
 
 def commonest_mistakes(grades: list[Grade]) -> list[tuple[str, str, int]]:
@@ -112,9 +116,8 @@ def _as_text(value: object) -> object:
     return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", line)
 
 
-def _write_table(path: Path, rows: Iterable[Sequence[object]]) -> None:
+def _table(rows: Iterable[Sequence[object]]) -> bytes:
+    text = io.StringIO(newline="")
+    csv.writer(text).writerows(map(_as_text, row) for row in rows)
     # Excel needs the byte-order mark to read names as UTF-8.
-    with path.open(
-        "w", encoding="utf-8-sig", errors="replace", newline=""
-    ) as file:
-        csv.writer(file).writerows(map(_as_text, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig", errors="replace")

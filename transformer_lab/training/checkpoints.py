@@ -5,6 +5,7 @@ import pickle
 import signal
 import threading
 import time
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,9 +25,16 @@ INTERVAL = 120.0  # seconds
 def read(path: Path) -> dict[str, Any]:
     """Tensors and plain values only: no code in the file is run."""
     try:
+        # torch writes a checksum for each tensor, but does not read them.
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():
+                raise zipfile.BadZipFile
         saved = torch.load(path, map_location="cpu", weights_only=True)
         version = saved["format"]
     except (
+        zipfile.BadZipFile,
+        ValueError,
+        TypeError,
         RuntimeError,
         OSError,
         EOFError,
@@ -35,7 +43,7 @@ def read(path: Path) -> dict[str, Any]:
     ) as error:
         raise LabError(
             f"{path} is truncated, damaged or from another program. Copy it "
-            "again, or start afresh with --overwrite."
+            "again, or delete it to start afresh."
         ) from error
     if version > FORMAT:
         raise LabError(
@@ -63,7 +71,7 @@ class Checkpoints:
             content = io.BytesIO()
             saved = {**self.header, "format": FORMAT, "state": state}
             torch.save(saved, content)
-            write_whole(self.path, content.getbuffer())
+            write_whole({self.path: content.getbuffer()})
         self.saved_at = time.monotonic()
 
     @contextmanager

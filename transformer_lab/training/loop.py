@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from transformer_lab.data.batches import Example, make_batch, token_batches
-from transformer_lab.errors import LabError
+from transformer_lab.devices import memory_advice
+from transformer_lab.errors import Diverged, LabError
 from transformer_lab.tokens import PAD
 from transformer_lab.training import processes
 from transformer_lab.training.checkpoints import Checkpoints
@@ -60,24 +61,16 @@ def train(
         smoothing=settings.smoothing,
         consistency=settings.consistency,
     )
-    run = _Run(model, data, settings, objective)
-    if checkpoints and checkpoints.state:
-        run.load_state_dict(checkpoints.state)
     with ExitStack() as stack:
+        stack.enter_context(memory_advice(settings.accumulate))
+        run = _Run(model, data, settings, objective)
+        if checkpoints and checkpoints.state:
+            run.load_state_dict(checkpoints.state)
         stack.enter_context(torch.random.fork_rng(devices=[]))
         if checkpoints:
             stack.enter_context(checkpoints.catching_signals())
         bar = stack.enter_context(_bar(run.step, settings.steps, progress))
-        try:
-            run.finish(validation, checkpoints, bar)
-        except (torch.OutOfMemoryError, MemoryError, RuntimeError) as error:
-            if "memory" not in f"{type(error).__name__} {error}".lower():
-                raise
-            raise LabError(
-                f"Ran out of memory at step {run.step}. The last checkpoint "
-                "is kept. Close other programs and resume, or start again "
-                "with smaller batches (--accumulate 4 quarters them)."
-            ) from error
+        run.finish(validation, checkpoints, bar)
     model.zero_grad()
     model.eval()
     return run.history
@@ -140,6 +133,8 @@ class _Run:
         self.model.train()
         if self.update.device.type == "cuda":
             torch.cuda.manual_seed(self._seed())
+        if self.update.device.type == "mps":
+            torch.mps.manual_seed(self._seed())
         while self.step < steps:
             self._learn()
             bar.update()
@@ -216,8 +211,8 @@ class _Run:
         if not all(p.isfinite().all() for p in self.update.parameters):
             raise self._diverged()
 
-    def _diverged(self) -> LabError:
-        return LabError(
+    def _diverged(self) -> Diverged:
+        return Diverged(
             f"The loss stopped being finite by step {self.step}. The last "
             "good checkpoint, if any, is kept. Try another seed, a lower "
             "learning rate, a longer warm-up or float32."

@@ -29,8 +29,6 @@ class Muon(torch.optim.Optimizer):
     Steps are scaled to the size of Adam's, so that the two share a rate.
     """
 
-    found_inf: Tensor | None = None  # 1 skips the step, as in fused Adam
-
     def __init__(
         self, matrices: list[Tensor], weight_decay: float, dtype: torch.dtype
     ) -> None:
@@ -49,7 +47,7 @@ class Muon(torch.optim.Optimizer):
             state = self.state[matrices[0]]
             if not state:
                 state["momentum"] = torch.zeros_like(gradient)
-            momentum = state["momentum"].lerp(gradient, 0.05)
+            momentum = state["momentum"].lerp_(gradient, 0.05)
             update = gradient.lerp(momentum, 0.95).to(self.dtype)
             rows, columns = matrices[0].shape
             if rows > columns:
@@ -58,17 +56,27 @@ class Muon(torch.optim.Optimizer):
                 update = orthogonalise(update)
             update = update.to(gradient) * (0.2 * max(rows, columns) ** 0.5)
             update.add_(torch.stack(matrices), alpha=group["weight_decay"])
-            if self.found_inf is not None:
-                skip = self.found_inf.bool()
-                momentum = torch.where(skip, state["momentum"], momentum)
-                update.masked_fill_(skip, 0.0)
-            state["momentum"] = momentum
             torch._foreach_add_(matrices, update.unbind(), alpha=-group["lr"])
 
 
-def make_optimisers(
+class Together:
+    """Several optimisers as one, so that a GradScaler skips all or none."""
+
+    def __init__(self, parts: list[torch.optim.Optimizer]) -> None:
+        self.parts = parts
+
+    @property
+    def param_groups(self) -> list[dict[str, Any]]:
+        return [group for part in self.parts for group in part.param_groups]
+
+    def step(self) -> None:
+        for part in self.parts:
+            part.step()
+
+
+def make_optimiser(
     model: nn.Module, settings: Settings, dtype: torch.dtype
-) -> list[torch.optim.Optimizer]:
+) -> Together:
     tables = {m.weight for m in model.modules() if isinstance(m, nn.Embedding)}
     vectors: list[Tensor] = []
     for_adam: list[Tensor] = []
@@ -88,7 +96,7 @@ def make_optimisers(
     ]
     adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=1e-9, fused=True)
     if not for_muon:
-        return [adam]
+        return Together([adam])
     # float16 is too narrow for an unscaled gradient.
     dtype = torch.float32 if dtype == torch.float16 else dtype
-    return [adam, Muon(for_muon, settings.weight_decay, dtype)]
+    return Together([adam, Muon(for_muon, settings.weight_decay, dtype)])

@@ -1,14 +1,47 @@
 """Deciding whether a run may use a folder, before any work is done."""
 
-import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
+from filelock import FileLock, Timeout
+
 from transformer_lab import model_folder
+from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.errors import LabError
-from transformer_lab.training import checkpoints
+from transformer_lab.training import checkpoints, processes
 
 _AFRESH = "choose another folder, or start afresh in this one with --overwrite"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out. The lock ends with its process, however it dies."""
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if processes.rank() == 0:
+            lock.acquire(timeout=0)
+    except Timeout:
+        raise LabError(
+            f"Another run is using {folder}. Stop it, wait for it, or choose "
+            "another folder."
+        ) from None
+    except OSError as error:
+        raise LabError(
+            f"Cannot use {folder} as the model's folder: {error.strerror}."
+        ) from error
+    try:
+        if lock.is_locked:
+            for partial in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
+                partial.unlink()  # left by a run that was killed as it wrote
+        yield
+    finally:
+        if lock.is_locked:
+            with suppress(OSError):  # Windows removes it on release instead
+                Path(lock.lock_file).unlink()
+            lock.release()
 
 
 def inspect_out(
@@ -17,25 +50,33 @@ def inspect_out(
     """Returns the checkpoint to resume, if there is one."""
     if resume and overwrite:
         raise LabError("Choose --resume or --overwrite, not both.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder, prefix=".").close()
-    except OSError as error:
+    if foreign := model_folder.foreign_files(folder):
         raise LabError(
-            f"Cannot use {folder} as the model's folder: {error.strerror}."
-        ) from error
+            f"{folder / foreign[0]} is damaged or from another program, and "
+            "a run would replace it. Move it, or choose another folder."
+        )
     # Finder, Jupyter and an interrupted write all leave hidden files.
     names = {p.name for p in folder.iterdir() if not p.name.startswith(".")}
+    # This also refuses a file of that name that is somebody else's.
+    saved = checkpoints.NAME in names and checkpoints.read(
+        folder / checkpoints.NAME
+    )
     if overwrite or not names:
         return "fresh"
 
-    if checkpoints.NAME in names:
+    if saved:
         if not resume:
             raise LabError(
                 f"{folder} holds an unfinished run. Go on with --resume, "
                 f"{_AFRESH}."
             )
-        saved = checkpoints.read(folder / checkpoints.NAME)
+        pieces = Tokenizer(saved["tokenizer"].numpy().tobytes())
+        if "typed" not in saved["plan"] and pieces.knows_unclean_text():
+            # Version 0.1.0 summed the data as spelt in the files.
+            request = request | {"data": saved["request"]["data"]}
+            print(
+                "Cannot confirm that this is the run's data: see that it is."
+            )
         _compare(folder, saved["request"], request)
         return saved
     if names >= set(model_folder.FILES):
@@ -56,13 +97,20 @@ def _compare(folder: Path, old: dict[str, Any], new: dict[str, Any]) -> None:
         if name == "data"
         else f"{name} {_shown(old.get(name))}, not {_shown(value)}"
         for name, value in new.items()
-        if old.get(name) != value
+        if not _same(old.get(name), value)
     ]
     if changes:
         raise LabError(
             f"The run in {folder} was started with {'; '.join(changes)}. "
             f"Repeat its command, {_AFRESH}."
         )
+
+
+def _same(old: Any, new: Any) -> bool:
+    """A recipe may have gained fields since the run began."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return all(_same(old[name], new.get(name)) for name in old)
+    return old == new
 
 
 def _shown(value: Any) -> str:

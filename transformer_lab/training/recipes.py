@@ -98,7 +98,7 @@ RECIPES = {
         length_penalty=1.6,
     ),
     "everyday": Recipe(
-        model=TransformerConfig(8000, 192, 4, 768, 4, 2, dropout=0.1),
+        model=TransformerConfig(8000, 192, 4, 768, 4, 2, dropout=0.05),
         settings=replace(
             _MODERN,
             batch_tokens=4096,
@@ -106,10 +106,18 @@ RECIPES = {
             warmup=100,
             weight_decay=0.1,
         ),
-        epochs=31,  # which a corpus of its size turns into about 15
+        epochs=20,  # which a corpus of its size turns into about 9
         splitting=0.02,
         typed=True,
         length_penalty=1.0,
+    ),
+    # For going on from a trained model, whose shape replaces this one.
+    "fine-tune": Recipe(
+        model=TransformerConfig(4000),
+        settings=replace(
+            _MODERN, optimiser="adam", batch_tokens=2048, learning_rate=0.0005
+        ),
+        epochs=0.5,
     ),
     # The 2017 recipe, on a model of a size that suits a small corpus.
     "paper": Recipe(

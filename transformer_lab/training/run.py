@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import warnings
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -12,17 +13,16 @@ from transformer_lab import model_folder
 from transformer_lab.data.augmentation import Augmenter
 from transformer_lab.data.batches import Example
 from transformer_lab.data.corpora import Corpus
-from transformer_lab.data.text import Pair, clean
+from transformer_lab.data.text import Pair, clean, counted
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.data.typed import Conventions
-from transformer_lab.devices import describe, pick_device
-from transformer_lab.errors import LabError
+from transformer_lab.devices import describe, memory_advice, pick_device
+from transformer_lab.errors import CutShort, LabError
 from transformer_lab.metrics import score
-from transformer_lab.models import Recurrent, RecurrentConfig, Transformer
-from transformer_lab.training import checkpoints, processes
+from transformer_lab.training import checkpoints, plans, processes
 from transformer_lab.training.epochs import VariedEpochs
 from transformer_lab.training.loop import train
-from transformer_lab.training.out_folder import inspect_out
+from transformer_lab.training.out_folder import inspect_out, locked
 from transformer_lab.training.recipes import RECIPES, Recipe
 from transformer_lab.training.settings import Settings
 from transformer_lab.translator import Translator
@@ -34,7 +34,7 @@ MAX_VALIDATION_PAIRS = 3000  # more would only slow the run
 def train_translator(
     corpus: Corpus,
     out: str | Path,
-    recipe: str | Recipe = "quick",
+    recipe: str | Recipe | None = None,
     *,
     steps: int | None = None,
     seed: int = 0,
@@ -42,12 +42,17 @@ def train_translator(
     resume: bool = False,
     overwrite: bool = False,
     accumulate: int | None = None,
+    start: Translator | None = None,
 ) -> Translator:
     """Learn a vocabulary, train, and save the model in the folder `out`.
 
     With `resume`, carry on from whatever the same call left there: nothing,
-    a checkpoint or the finished model.
+    a checkpoint or the finished model. With `start`, fine-tune a copy of that
+    translator. The recipe is then "fine-tune" unless named, or else "quick".
     """
+    recipe = recipe or ("fine-tune" if start else "quick")
+    if recipe == "fine-tune" and not start:
+        raise LabError("Name the model to fine-tune with --from.")
     if isinstance(recipe, str) and recipe not in RECIPES:
         names = ", ".join(RECIPES)
         raise LabError(f"There is no recipe {recipe!r}. Choose from {names}.")
@@ -63,8 +68,9 @@ def train_translator(
         "steps": steps,
         "seed": seed,
         "accumulate": accumulate,
+        "from": start and _name(start),
     }
-    with processes.joined(pick_device(device)) as place:
+    with processes.joined(pick_device(device)) as place, locked(folder):
         request["processes"] = processes.world()
         found = inspect_out(folder, request, resume, overwrite)
         if found == "finished":
@@ -72,7 +78,8 @@ def train_translator(
             return Translator.load(folder, place)
         chosen = RECIPES[recipe] if isinstance(recipe, str) else recipe
         saved = found if isinstance(found, dict) else None
-        return _run(corpus, folder, chosen, request, saved, place)
+        with memory_advice(plans.parts_of_a_step(chosen, request)):
+            return _run(corpus, folder, chosen, request, saved, start, place)
 
 
 def _run(
@@ -81,33 +88,42 @@ def _run(
     recipe: Recipe,
     request: dict[str, Any],
     saved: dict[str, Any] | None,
+    start: Translator | None,
     device: torch.device,
 ) -> Translator:
     pairs = [(clean(source), clean(target)) for source, target in corpus.train]
-    conventions = augment = None
-    if recipe.typed:
-        conventions = Conventions.learn(pairs)
-        augment = Augmenter(pairs, conventions)
+    # A resumed run keeps its own plan, even if the recipe has since changed.
+    plan = saved["plan"] if saved else plans.text_plan(recipe, pairs, start)
+    augment = None
+    if typed := plan.get("typed"):
+        conventions = Conventions(**typed)
+        if plan["augmented"]:
+            augment = Augmenter(pairs, conventions)
+        pairs = [(conventions.tidy(s), t) for s, t in pairs]
     if saved:
         tokenizer = Tokenizer(saved["tokenizer"].numpy().tobytes())
+    elif start:
+        tokenizer = start.tokenizer
     else:
         shown = augment(0) if augment else pairs
         sentences = [side for pair in shown for side in pair]
         size = recipe.model.vocabulary
-        tokenizer = Tokenizer.train(sentences, size, recipe.typed)
-    _, examples = _encode(corpus.train, tokenizer, "training")
+        tokenizer = Tokenizer.train(sentences, size, split_digits=bool(typed))
+    _, examples = _encode(pairs, tokenizer, "training")
     if not examples:
         raise LabError("No pair is short enough: give one sentence a line.")
     held_out = corpus.validation[:MAX_VALIDATION_PAIRS]
     held_out, validation = _encode(held_out, tokenizer, "validation")
 
-    # A resumed run keeps its own plan, even if the recipe has since changed.
-    plan = saved["plan"] if saved else _plan(recipe, request, examples)
+    if not saved:
+        plan |= plans.training_plan(recipe, request, examples, start)
     plan["model"]["vocabulary"] = len(tokenizer)
     settings = Settings(**plan["settings"])
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
         model = model_folder.build_model(plan["model"]).to(device)
+    if start:
+        model.load_state_dict(start.model.state_dict())
     size = sum(p.numel() for p in model.parameters())
     _say(f"Vocabulary: {len(tokenizer):,} pieces. Model: {size:,} parameters.")
     _say(f"Training for {settings.steps:,} steps on {describe(device)}.")
@@ -152,7 +168,8 @@ def _run(
 
     about = {
         "length_penalty": plan["length_penalty"],
-        "conventions": conventions and asdict(conventions),
+        "length_ratio": plan.get("length_ratio", plans.length_ratio(examples)),
+        "typed": typed,
         "request": request,
         "settings": plan["settings"],
         "hardware": describe(device),
@@ -164,34 +181,27 @@ def _run(
         keeper.path.unlink(missing_ok=True)
         _say(f"Saved the model in {folder}.")
         if held_out:
-            found = translator.translate([s for s, _ in held_out], beam=1)
-            scores = score(found, [t for _, t in held_out])
-            _say(f"On {len(held_out):,} validation pairs, greedy:\n{scores}")
+            _say(f"On {len(held_out):,} validation pairs, greedy:")
+            _say(_scores(translator, held_out))
+            if start:
+                _say(f"Before fine-tuning:\n{_scores(start, held_out)}")
     return translator
 
 
-def _plan(
-    recipe: Recipe, request: dict[str, Any], examples: list[Example]
-) -> dict[str, Any]:
-    tokens = sum(max(map(len, example)) + 1 for example in examples)
-    world = request["processes"]
-    accumulate = request["accumulate"] or max(
-        recipe.settings.accumulate // world, 1
-    )
-    settings = recipe.fitted(tokens, request["steps"], accumulate, world)
-    update = settings.batch_tokens * accumulate * world
-    epochs = settings.steps * update / tokens
-    recurrent = isinstance(recipe.model, RecurrentConfig)
-    kind = Recurrent if recurrent else Transformer
-    return {
-        "model": {"architecture": kind.__name__, **asdict(recipe.model)},
-        "settings": asdict(replace(settings, seed=request["seed"])),
-        "variation": {
-            "splitting": recipe.splitting,
-            "two_way_epochs": int(recipe.two_way * epochs),
-        },
-        "length_penalty": recipe.length_penalty,
-    }
+def _scores(translator: Translator, pairs: list[Pair]) -> str:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CutShort)
+        found = translator.translate([s for s, _ in pairs], beam=1)
+    lines = [str(score(found, [target for _, target in pairs]))]
+    if cut := sum(warning.category is CutShort for warning in caught):
+        lines.append(f"{counted(cut, 'translation')} hit the length limit.")
+    return "\n".join(lines)
+
+
+def _name(translator: Translator) -> str:
+    """Something by which a resumed run knows the model that it began from."""
+    table = translator.model.embedding.weight.detach().cpu().numpy()
+    return f"model {hashlib.sha256(table.tobytes()).hexdigest()[:12]}"
 
 
 def _encode(
@@ -199,9 +209,7 @@ def _encode(
 ) -> tuple[list[Pair], list[Example]]:
     """The pairs that are short enough, as text and as ids."""
     kept, examples = [], []
-    shared = list(
-        range(len(tokenizer))
-    )  # one object for each id, not each use
+    shared = list(range(len(tokenizer)))  # one object for each id, not use
     for pair in pairs:
         source, target = (
             [shared[token] for token in tokenizer.encode(clean(side))]

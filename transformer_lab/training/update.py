@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from transformer_lab.devices import fastest_precision
 from transformer_lab.training import processes
 from transformer_lab.training.graphs import Replayed, Tensors, standard_shape
-from transformer_lab.training.optimisers import make_optimisers
+from transformer_lab.training.optimisers import make_optimiser
 from transformer_lab.training.settings import Settings
 
 Objective = Callable[[Any, Tensors], Tensor]  # (model, batch) -> summed loss
@@ -37,7 +37,7 @@ class _WithLoss(nn.Module):
 
 
 class Updater:
-    """Nothing here reads a number back from the GPU, so it never waits."""
+    """A step waits for the GPU only in float16, to learn of an overflow."""
 
     def __init__(
         self, model: nn.Module, settings: Settings, objective: Objective
@@ -49,14 +49,15 @@ class Updater:
         self.dtype = fastest_precision(device, size)
         if settings.precision != "fastest":
             self.dtype = getattr(torch, settings.precision)
-        self.optimisers = make_optimisers(model, settings, self.dtype)
+        self.optimiser: Any = make_optimiser(model, settings, self.dtype)
         self.gradients = [torch.zeros_like(p) for p in self.parameters]
         for p, gradient in zip(self.parameters, self.gradients, strict=True):
             p.grad = gradient  # for good: a graph writes to fixed addresses
 
         # Small gradients vanish in float16 unless the loss is scaled up.
-        self.scaled = self.dtype == torch.float16
-        self.scale = torch.tensor(2.0**14 if self.scaled else 1.0).to(device)
+        self.scaler = torch.amp.GradScaler(
+            device.type, 2.0**14, enabled=self.dtype == torch.float16
+        )
         self.weight = torch.ones((), device=device)
         self.loss = torch.zeros((), device=device)  # a sum, until collected
 
@@ -72,7 +73,7 @@ class Updater:
     ) -> None:
         """Learn from `batches`; `tokens` counts those of all processes."""
         # DDP averages over processes, but every token should count alike.
-        torch.mul(self.scale, processes.world() / tokens, out=self.weight)
+        self.weight.fill_(processes.world() / tokens)
         torch._foreach_zero_(self.gradients)
         for number, batch in enumerate(batches, start=1):
             if self.replayed:
@@ -83,14 +84,13 @@ class Updater:
             with self.loss_of.no_sync() if alone else nullcontext():
                 self._backward(self._send(batch))
 
-        if self.scaled:
-            self._unscale()
+        self.scaler.unscale_(self.optimiser)
         if self.settings.clip:
             nn.utils.clip_grad_norm_(self.parameters, self.settings.clip)
-        for optimiser in self.optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = rate
-            optimiser.step()
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
 
     def collect_loss(self) -> float:
         """The loss of all processes since the last call. This one waits."""
@@ -99,14 +99,15 @@ class Updater:
         return loss
 
     def state_dict(self) -> dict[str, Any]:
-        optimisers = [optimiser.state_dict() for optimiser in self.optimisers]
-        return {"optimisers": optimisers, "scale": self.scale.item()}
+        optimisers = [part.state_dict() for part in self.optimiser.parts]
+        return {"optimisers": optimisers, "scale": self.scaler.get_scale()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for i, optimiser in enumerate(self.optimisers):
-            optimiser.load_state_dict(state["optimisers"][i])
-        if self.scaled and state["scale"] != 1:
-            self.scale.fill_(state["scale"])
+        for i, part in enumerate(self.optimiser.parts):
+            part.load_state_dict(state["optimisers"][i])
+        if state["scale"] != 1:  # or the run began in another precision
+            scaling = self.scaler.state_dict() | {"scale": state["scale"]}
+            self.scaler.load_state_dict(scaling)
 
     def _send(self, batch: Tensors) -> Tensors:
         if self.device.type != "cuda":
@@ -122,17 +123,5 @@ class Updater:
             )
         with mixed, sdpa_kernel(_ATTENTION_KERNELS):
             loss = self.loss_of(batch)
-        (loss * self.weight).backward()
+        self.scaler.scale(loss * self.weight).backward()
         self.loss += loss.detach()
-
-    def _unscale(self) -> None:
-        """After an overflow, skip the step and halve the scale.
-
-        torch's GradScaler would decide for each optimiser separately, and
-        wait for the GPU to do so for Muon.
-        """
-        torch._foreach_div_(self.gradients, self.scale)
-        overflow = ~nn.utils.get_total_norm(self.gradients).isfinite()
-        for optimiser in self.optimisers:
-            optimiser.found_inf = overflow.float()  # type: ignore[attr-defined]
-        self.scale *= torch.where(overflow, 0.5, 2 ** (1 / 2000))

@@ -82,3 +82,36 @@ def two_dropout_passes() -> Drawing:
     sheet.text(230, 202, "must agree", ACCENT, bold=True)
     sheet.text(230, 292, "each must match", MUTED, size=SMALL)
     return sheet
+
+
+def typed_line() -> Drawing:
+    """What happens to a typed line on its way through the everyday model."""
+    sheet = Drawing(
+        392,
+        "A typed line is cut into two tidy sentences, and its mail address is "
+        "swapped for a placeholder. The model translates each sentence. The "
+        "address goes round the model, and returns where the placeholder "
+        "stands in the German.",
+    )
+    typed = sheet.box(190, 32, "it’s late. write to a@example.org", width=340)
+    model = sheet.box(190, 196, "the model", WEIGHT, width=340)
+    done = sheet.box(
+        190, 360, "Es ist spät. Schreib an a@example.org", width=340
+    )
+    for x, english, german in [
+        (98, "It's late.", "Es ist spät."),
+        (282, "Write to ①", "Schreib an ①"),
+    ]:
+        source = sheet.box(x, 122, english, width=156)
+        target = sheet.box(x, 270, german, width=156)
+        sheet.arrow((x, typed.bottom[1]), source.top)
+        sheet.arrow(source.bottom, (x, model.top[1]))
+        sheet.arrow((x, model.bottom[1]), target.top)
+        sheet.arrow(target.bottom, (x, done.top[1]))
+    sheet.text(190, 77, "cut, tidy and hide", MUTED, size=SMALL)
+    sheet.text(190, 315, "put back and join", MUTED, size=SMALL)
+    sheet.arrow(
+        typed.right, (400, typed.y), (400, done.y), done.right, colour=ACCENT
+    )
+    sheet.text(424, 196, "① is a@example.org", ACCENT, size=SMALL, turn=-90)
+    return sheet

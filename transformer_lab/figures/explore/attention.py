@@ -21,7 +21,7 @@ def explore_attention(
 ) -> None:
     """Translate a sentence, or several, and display the attention viewer.
 
-    It shows the shipped Transformer beside the shipped Bahdanau model or,
+    It shows the two caption models, Transformer and Bahdanau, or,
     given a `translator`, that one alone.
     """
     attention_viewer(sentences, translator).show()

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from transformer_lab.data.text import clean
+from transformer_lab.data.typed import Sentence
 from transformer_lab.decoding import Stepper, beam_search, length_penalty
 from transformer_lab.figures.explore.sentences import short_sentence
 from transformer_lab.figures.explore.widget import Widget, still
@@ -24,9 +25,9 @@ def explore_beam(sentence: str, translator: Translator | None = None) -> None:
 
 def beam_figure(sentence: str, translator: Translator | None = None) -> Widget:
     if translator is None:
-        translator = Translator.load(device="cpu")
-    ids = short_sentence(sentence, translator, "The sentence")
-    searches = [_record(translator, ids, beam) for beam in BEAMS]
+        translator = Translator.shipped("transformer", "cpu")
+    source = short_sentence(sentence, translator, "The sentence")
+    searches = [_record(translator, source, beam) for beam in BEAMS]
     shown = searches[OPENING]
     rows = [
         [(str(number), 0.0)]
@@ -52,7 +53,7 @@ def beam_figure(sentence: str, translator: Translator | None = None) -> Widget:
 
 @torch.no_grad()
 def _record(
-    translator: Translator, ids: list[int], beam: int
+    translator: Translator, source: Sentence, beam: int
 ) -> dict[str, Any]:
     """Run the course's own search, and note what each step chose among.
 
@@ -61,7 +62,8 @@ def _record(
     model, tokenizer = translator.model.eval(), translator.tokenizer
     device = model.embedding.weight.device
     alpha = translator.config.get("length_penalty", 1.0)
-    limit = 2 * len(ids) + 10
+    ids = tokenizer.encode(source.text)
+    limit = translator.limit(ids)
     stepper = Stepper(model, torch.tensor([[*ids, EOS]], device=device))
     steps: list[dict[str, Any]] = []
     scores = torch.zeros(1, device=device)
@@ -95,5 +97,5 @@ def _record(
 
     limits = torch.tensor([limit], device=device)
     [found] = beam_search(watched, limits, beam, alpha)
-    translation = clean(tokenizer.decode(found))
+    translation = translator.write(source, found)
     return {"beam": beam, "steps": steps, "translation": translation}
