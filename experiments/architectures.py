@@ -46,7 +46,7 @@ from transformer_lab.models import (
 from transformer_lab.tokens import PAD
 from transformer_lab.training import Settings, validation_loss
 from transformer_lab.training.graphs import Tensors
-from transformer_lab.training.optimisers import make_optimisers
+from transformer_lab.training.optimisers import make_optimiser
 from transformer_lab.training.update import Updater
 
 SEED = 0
@@ -183,7 +183,7 @@ class Contestant:
         plan = Settings(steps=steps, learning_rate=rate, warmup=steps // 10)
         update, batches = self.update, self.batches()
         self.model.load_state_dict(self.first)
-        update.optimisers = make_optimisers(
+        update.optimiser = make_optimiser(
             self.model, self.settings, update.dtype
         )
         torch.manual_seed(SEED)

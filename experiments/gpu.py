@@ -1,105 +1,141 @@
-"""Run the GPU tests, train a shipped model, and write its weights.
+"""Train the everyday model, and ship it if it beats the one that is there.
 
-Run with: python -m experiments.gpu [transformer | bahdanau]
+Run with: python -m experiments.gpu [--minutes 8]
 
-It needs pytest and Multi30k in the data folder, but no network and no notebook
-package. `python -m experiments.shipped` then scores the test sets.
+It uses a GPU if there is one, and otherwise the CPU. Stop it at any time, or
+give it --minutes, and run it again to go on; exit status 75 means unfinished.
+It needs pytest and the data, but no notebook package.
 """
 
 import argparse
+import signal
 import subprocess
 import sys
-import tempfile
+import threading
 import time
-from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from experiments.cpu_weights import RECIPE_OF
+from experiments.efficiency import efficiency
 from experiments.recording import record
-from experiments.scoring import scores
+from experiments.scoring import scores_on
 from transformer_lab import model_folder
 from transformer_lab.data.corpora import Corpus, load_corpus
-from transformer_lab.models import Transformer, TransformerConfig
-from transformer_lab.training import RECIPES, train, train_translator
+from transformer_lab.data.text import Pair
+from transformer_lab.devices import pick_device
+from transformer_lab.errors import LabError
+from transformer_lab.results import FOLDER
+from transformer_lab.training import train_translator
 from transformer_lab.translator import SHIPPED, Translator
 
-SEED = 0
-# NVIDIA's figures for dense bfloat16 products on the SXM cards.
-PEAK_FLOPS = {"NVIDIA H100 80GB HBM3": 989e12, "NVIDIA H200": 989e12}
+NAME, SEED = "everyday", 0
+PENALTIES = (0.6, 1.0, 1.4)
+UNFINISHED = 75
 
 
-def flops_per_pair(
-    c: TransformerConfig, source: float, target: float
-) -> float:
-    """The matrix products of one pass, forward and backward, unpadded."""
-    square, network = c.width**2, 2 * c.width * c.hidden
-    encoder = source * (4 * square + network + 2 * source * c.width)
-    decoder = source * 2 * square + target * (
-        6 * square + network + 2 * (source + target) * c.width
-    )
-    layers = c.encoder_layers * encoder + c.decoder_layers * decoder
-    return 6 * (layers + target * c.width * c.vocabulary)
+def run_gpu_tests() -> None:
+    """The project's own pytest options load plugins that need nbval."""
+    options = "-m pytest -q -o addopts= -p tests.needs tests/test_gpu.py"
+    root = Path(__file__).parents[1]
+    if subprocess.run([sys.executable, *options.split()], cwd=root).returncode:
+        raise LabError("The GPU tests failed, so nothing was trained.")
 
 
-def efficiency(translator: Translator, corpus: Corpus) -> dict[str, Any]:
-    """The share of the card's peak, and what the CUDA graphs are worth."""
-    config, best = translator.model.config, RECIPES["best"].settings
-    assert isinstance(config, TransformerConfig)
-    encode, history = translator.tokenizer.encode, translator.config["history"]
-    examples = [(encode(s), encode(t)) for s, t in corpus.train]
-    source, target = (
-        1 + sum(map(len, side)) / len(side)
-        for side in zip(*examples, strict=True)
-    )
-    passes = history["tokens"] / target * (2 if best.consistency else 1)
-    rate = passes * flops_per_pair(config, source, target) / history["seconds"]
-    peak = PEAK_FLOPS.get(torch.cuda.get_device_name())
+def train_for_a_while(
+    corpus: Corpus, options: argparse.Namespace, seconds: float | None
+) -> Translator:
+    alarm = threading.Timer(seconds or 0, signal.raise_signal, [signal.SIGINT])
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if seconds is not None:
+        alarm.start()
+    try:
+        return train_translator(
+            corpus,
+            options.out,
+            options.recipe,
+            steps=options.steps,
+            seed=SEED,
+            device=options.device,
+            resume=True,
+        )
+    finally:
+        alarm.cancel()
 
-    alike = [e for e in examples if max(map(len, e)) == 16]  # a single shape
-    milliseconds = {}
-    for name, graphs in (("eager", False), ("graphs", True)):
-        settings = replace(best, steps=100, graphs=graphs)
-        seconds = train(Transformer(config).cuda(), alike, settings).seconds
-        milliseconds[name] = round(1000 * seconds / settings.steps, 1)
+
+def promote(
+    trained: Translator, validation: list[Pair], folder: Path
+) -> dict[str, Any]:
+    """Save the weights in `folder` if they score better than those there."""
+
+    def bleu(translator: Translator) -> float:
+        return scores_on(translator, validation)["bleu"]["score"]
+
+    trained.model.half().float()  # score them as they would ship
+    by_penalty = {}
+    for penalty in PENALTIES:
+        trained.config["length_penalty"] = penalty
+        by_penalty[penalty] = bleu(trained)
+    best = max(by_penalty, key=by_penalty.__getitem__)
+    trained.config["length_penalty"] = best
+    to_beat = None
+    if (folder / model_folder.CONFIG).exists():
+        device = trained.model.embedding.weight.device
+        to_beat = bleu(Translator.load(folder, device))
+    if promoted := to_beat is None or by_penalty[best] > to_beat:
+        parts = trained.model, trained.tokenizer, trained.config
+        model_folder.save(folder, *parts, torch.float16)
     return {
-        "teraflops": round(rate / 1e12, 1),
-        "share_of_peak": peak and round(rate / peak, 4),
-        "milliseconds_a_step": milliseconds,
+        "validation_bleu_by_length_penalty": by_penalty,
+        "validation_bleu_to_beat": to_beat,
+        "promoted": promoted,
     }
+
+
+def run(options: argparse.Namespace) -> None:
+    began, device = time.time(), pick_device(options.device)
+    if not (options.out / "checkpoint.pt").exists():
+        run_gpu_tests()  # without a GPU, each is skipped
+    corpus, seconds = load_corpus(options.corpus), None
+    if options.minutes is not None:
+        seconds = max(began + 60 * options.minutes - time.time(), 0)
+    trained = train_for_a_while(corpus, options, seconds)
+    history = trained.config["history"]
+    results = {
+        "parameters": sum(p.numel() for p in trained.model.parameters()),
+        "steps": trained.config["settings"]["steps"],
+        "seconds": round(history["seconds"]),
+        "trained_on": trained.config["hardware"],
+        **promote(trained, corpus.validation, options.models / NAME),
+    }
+    print(results, flush=True)
+    if device.type == "cuda":
+        results |= efficiency(trained, corpus)
+    # A run that lost leaves its figures beside its own weights.
+    folder = options.results if results["promoted"] else options.out
+    started = time.time() - history["seconds"]
+    record(f"train_{NAME}", results, started, [SEED], str(device), folder)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "model", nargs="?", choices=list(RECIPE_OF), default="transformer"
-    )
-    name = parser.parse_args().model
-    if not torch.cuda.is_available():
-        sys.exit("This needs a CUDA GPU, and torch finds none.")
-    started = time.time()
-    if name == "transformer":
-        tests = [sys.executable, "-m", "pytest", "-q", "tests/test_gpu.py"]
-        subprocess.run(tests, check=True)
-
-    corpus, before = load_corpus("multi30k"), time.perf_counter()
-    with tempfile.TemporaryDirectory() as out:
-        trained = train_translator(corpus, out, RECIPE_OF[name], seed=SEED)
-    results = {
-        "recipe": RECIPE_OF[name],
-        "parameters": sum(p.numel() for p in trained.model.parameters()),
-        "steps": trained.config["settings"]["steps"],
-        "seconds": round(time.perf_counter() - before, 1),
-        "peak_gpu_megabytes": round(torch.cuda.max_memory_reserved() / 1e6),
-    }
-    model, tokenizer, about = trained.model, trained.tokenizer, trained.config
-    model_folder.save(SHIPPED / name, model, tokenizer, about, torch.float16)
-    results["validation"] = scores(Translator.shipped(name), "validation")
-    if name == "transformer":
-        results |= efficiency(trained, corpus)
-    print(results)
-    record(f"train_{name}", results, started, [SEED], device="cuda")
+    add = parser.add_argument
+    add("--minutes", type=float, help="stop training after so long")
+    add("--device", help="default: cuda if it works, or cpu")
+    add("--corpus", default=NAME)
+    add("--recipe", default=NAME)
+    add("--steps", type=int, help="default: the recipe's")
+    add("--out", type=Path, default=Path("runs/shipped", NAME))
+    add("--models", type=Path, default=SHIPPED, help="where weights ship")
+    add("--results", type=Path, default=FOLDER, help="where results go")
+    try:
+        run(parser.parse_args())
+    except LabError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        print("Unfinished: run the same command again.")
+        sys.exit(UNFINISHED)
 
 
 if __name__ == "__main__":

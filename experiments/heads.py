@@ -69,7 +69,10 @@ def fingerprint() -> str:
 
 
 def removal() -> dict[str, Any]:
-    translator, pairs = Translator.load(device="cpu"), multi30k("validation")
+    translator, pairs = (
+        Translator.shipped("transformer", "cpu"),
+        multi30k("validation"),
+    )
     model, encode = translator.model, translator.tokenizer.encode
     ranking = [(encode(s), encode(t)) for s, t in pairs[:RANKING_PAIRS]]
     sources, references = map(list, zip(*pairs[RANKING_PAIRS:], strict=True))

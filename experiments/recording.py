@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -21,6 +22,7 @@ def record(
     started: float,
     seeds: list[int],
     device: str | None = "cpu",
+    folder: Path = FOLDER,
 ) -> None:
     """`started` is the `time.time()` at which the run began."""
     module = f"experiments.{Path(sys.argv[0]).stem}"
@@ -33,9 +35,9 @@ def record(
         "seconds": round(time.time() - started, 1),
         "results": results,
     }
-    FOLDER.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     text = json.dumps(entry, indent=1, ensure_ascii=False)
-    (FOLDER / f"{name}.json").write_text(text + "\n", encoding="utf-8")
+    (folder / f"{name}.json").write_text(text + "\n", encoding="utf-8")
     print(f"Recorded {name}.json")
 
 
@@ -44,5 +46,7 @@ def _commit() -> str:
     if commit := os.environ.get("TRANSFORMER_LAB_COMMIT"):
         return commit
     command = ["git", "rev-parse", "--short", "HEAD"]
+    if not shutil.which("git"):
+        return "unknown"
     found = subprocess.run(command, capture_output=True, text=True)
     return found.stdout.strip() or "unknown"

@@ -1,10 +1,11 @@
-"""Multi30k's two BLEU protocols, each with a bootstrap interval."""
+"""Two BLEU protocols and chrF, each with a bootstrap interval."""
 
 from typing import Any
 
 from sacrebleu.metrics import BLEU, CHRF
 
 from transformer_lab.data.corpora import multi30k, multi30k_tokenised
+from transformer_lab.data.text import Pair
 from transformer_lab.translator import Translator
 
 
@@ -31,15 +32,13 @@ def lowercased_tokenised(sentences: list[str]) -> list[str]:
     ]
 
 
-def scores(
+def scores_on(
     translator: Translator,
-    split: str,
-    languages: tuple[str, str] = ("en", "de"),
+    pairs: list[Pair],
     beam: int = 5,
-    tokenised: bool = False,
+    tokenised: list[str] | None = None,
 ) -> dict[str, Any]:
-    """Cased sacreBLEU and chrF; `tokenised` adds the published protocol."""
-    pairs = multi30k(split, *languages)
+    """Cased sacreBLEU and chrF; `tokenised` references add that protocol."""
     references = [target for _, target in pairs]
     found = translator.translate([source for source, _ in pairs], beam)
     result = {
@@ -51,6 +50,18 @@ def scores(
         result["tokenised_bleu"] = with_interval(
             BLEU(tokenize="none", force=True),
             lowercased_tokenised(found),
-            multi30k_tokenised(split),
+            tokenised,
         )
     return result
+
+
+def scores(
+    translator: Translator,
+    split: str,
+    languages: tuple[str, str] = ("en", "de"),
+    beam: int = 5,
+    tokenised: bool = False,
+) -> dict[str, Any]:
+    """`scores_on` a split of Multi30k."""
+    official = multi30k_tokenised(split) if tokenised else None
+    return scores_on(translator, multi30k(split, *languages), beam, official)

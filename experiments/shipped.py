@@ -1,4 +1,4 @@
-"""Score the shipped weights on every test set, by both protocols.
+"""Score the two caption models on every Multi30k set, by both protocols.
 
 Run with: python -m experiments.shipped
 """

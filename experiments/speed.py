@@ -65,7 +65,7 @@ def training(pairs: int, folder: Path) -> dict[str, Any]:
 
 def searching(count: int, folder: Path) -> dict[str, Any]:
     """Validation sentences through the shipped weights, with a beam of 5."""
-    translator = Translator.load(device="cpu")
+    translator = Translator.shipped("transformer", "cpu")
     model, encode = translator.model, translator.tokenizer.encode
     assert isinstance(model, Transformer)
     pairs = multi30k("validation")[:count]

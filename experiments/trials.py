@@ -48,7 +48,7 @@ class Data:
         if not (path := folder / "tokenizer.model").exists():
             text = [side for pair in pairs for side in pair]
             write_whole(
-                path, Tokenizer.train(text, scale.vocabulary).serialised
+                {path: Tokenizer.train(text, scale.vocabulary).serialised}
             )
         self.tokenizer = Tokenizer(path.read_bytes())
         encode = self.tokenizer.encode
@@ -128,7 +128,7 @@ def parameters(model: nn.Module) -> int:
 def kept(path: Path, compute: Callable[[], Any]) -> Any:
     """Compute a result, unless an earlier run left it in this JSON file."""
     if not path.exists():
-        write_whole(path, json.dumps(compute()).encode())
+        write_whole({path: json.dumps(compute()).encode()})
     return json.loads(path.read_bytes())
 
 
@@ -174,7 +174,7 @@ def publish(
 ) -> None:
     """Record the results; a smoke test's stay in its own folder."""
     if smoke:
-        write_whole(folder / "results.json", json.dumps(results).encode())
+        write_whole({folder / "results.json": json.dumps(results).encode()})
     else:
         device = results["preset"]["device"]
         started = (folder / "preset.json").stat().st_mtime  # if resumed, too

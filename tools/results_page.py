@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tools import ROOT
+from transformer_lab.model_folder import read_config
 from transformer_lab.results import recorded
+from transformer_lab.translator import SHIPPED
 
 PAGE = ROOT / "book" / "results.md"
 SPLITS = {
@@ -48,7 +50,60 @@ def _shipped(model: str) -> str:
         _table(["Set", "Cased BLEU", "Tokenised BLEU", "chrF"], rows)
         + f"\n\n{run['parameters']:,} parameters, trained for "
         f"{run['steps']:,} steps in {run['seconds'] / 60:.0f} minutes by"
-        + _method(f"train_{model}").replace("\n", "", 1)
+        + _method(f"train_{model}").replace("\n", "", 1).removesuffix(".")
+        + f", at commit {recorded(f'train_{model}')['commit']}."
+    )
+
+
+def everyday() -> str:
+    results = recorded("everyday")["results"]
+    sets = {
+        "tatoeba": "Tatoeba test v2020-07-28",
+        "multi30k": "Multi30k test 2016",
+        "newstest2014": "newstest2014 (news)",
+    }
+    rows = [
+        [
+            title,
+            _score(results["everyday"][name]["bleu"]),
+            _score(results["everyday"][name]["chrf"]),
+            _score(results["transformer"][name]["bleu"]),
+        ]
+        for name, title in sets.items()
+    ]
+    header = ["Set", "Cased BLEU", "chrF", "Caption model's BLEU"]
+    return _table(header, rows) + _method("everyday")
+
+
+def everyday_training() -> str:
+    run = recorded("train_everyday")["results"]
+    history = read_config(SHIPPED / "everyday")["history"]
+    curve = zip(
+        history["validation_steps"], history["validation_losses"], strict=True
+    )
+    bleu = max(run["validation_bleu_by_length_penalty"].values())
+    return (
+        f"{run['parameters']:,} parameters, trained for {run['steps']:,} "
+        f"steps in {run['seconds'] / 60:.0f} minutes on {run['trained_on']}, "
+        f"to a validation BLEU of {bleu:.1f}.\n\n"
+    ) + _table(
+        ["Step", "Validation loss"],
+        [[f"{step:,}", f"{loss:.3f}"] for step, loss in curve],
+    )
+
+
+def typed() -> str:
+    results = recorded("everyday")["results"]
+    models = [results[name]["typed"] for name in ("everyday", "transformer")]
+    rows = [
+        [kind, *("{passed} of {of}".format(**each[kind]) for each in models)]
+        for kind in models[0]
+    ]
+    seen = results["sources_seen_in_training"]["typed"]
+    return (
+        _table(["Kind", "Everyday model", "Caption model"], rows)
+        + f"\n\n{seen} of these sentences happen to be in the training text, "
+        "but for case and punctuation."
     )
 
 
