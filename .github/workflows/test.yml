@@ -4,8 +4,7 @@ on:
   push:
     branches-ignore: [gh-pages]
   pull_request:
-  schedule:
-    - cron: "17 5 * * 1" # weekly, to notice a download or a package going away
+  workflow_call:
 
 permissions:
   contents: read
@@ -16,12 +15,12 @@ jobs:
     timeout-minutes: 45
     strategy:
       matrix:
-        python: ["3.11", "3.12"]
+        python: ["3.11", "3.12", "3.13"]
     env:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/run
