@@ -24,6 +24,7 @@ parts:
       - glob: notebooks/2*
   - caption: Reference
     chapters:
+      - file: book/translating
       - file: book/own_text
       - file: book/training
       - file: book/results
