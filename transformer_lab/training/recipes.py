@@ -106,7 +106,7 @@ RECIPES = {
             warmup=100,
             weight_decay=0.1,
         ),
-        epochs=20,  # which a corpus of its size turns into about 9
+        epochs=17,  # which a corpus of its size turns into about 7
         splitting=0.02,
         typed=True,
         length_penalty=1.0,
