@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 from experiments.recording import record
-from transformer_lab.exercises import catalogue
+from transformer_lab.checking import catalogue
 from transformer_lab.teaching import assign, grade
 from transformer_lab.teaching.notebooks import Cell, tagged
 

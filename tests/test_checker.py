@@ -9,12 +9,12 @@ import pytest
 import torch
 from torch import Tensor, nn
 
-from tools.freeze import freeze
+from tools.freeze import encode, freeze
+from transformer_lab.checking import Convention, Exercise, Mistake, check
+from transformer_lab.checking.checker import judge
+from transformer_lab.checking.graded import decode, read_problems
+from transformer_lab.checking.values import difference
 from transformer_lab.errors import LabError
-from transformer_lab.exercises import Convention, Exercise, Mistake, check
-from transformer_lab.exercises.checker import judge
-from transformer_lab.exercises.graded import decode, encode, read_problems
-from transformer_lab.exercises.values import difference
 
 POWER = 2
 

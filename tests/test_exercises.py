@@ -1,8 +1,6 @@
 """What must hold of every exercise. For one chapter: pytest -k ch06."""
 
 import ast
-import json
-import math
 import re
 from collections import Counter
 from importlib import import_module
@@ -10,8 +8,8 @@ from importlib import import_module
 import pytest
 
 from tools import freeze
-from transformer_lab.exercises import catalogue, check, find
-from transformer_lab.exercises.sources import bound_names
+from transformer_lab.checking import catalogue, check, find
+from transformer_lab.checking.sources import bound_names
 
 COMMON_MISTAKES = """
     heads-scrambled wrong-scale future-leak padding-attended mask-inverted
@@ -25,8 +23,8 @@ MODULES = {
     f"ch{chapter}": f"transformer_lab.exercises.ch{chapter}"
     for chapter in catalogue.chapters()
 } | {
-    f"ch{chapter}-graded": f"instructors.problems.ch{chapter}"
-    for chapter in freeze.chapters()
+    f"ch{chapter}-graded": f"chapters.ch{chapter}.problems"
+    for chapter in catalogue.chapters()
 }
 
 
@@ -107,9 +105,9 @@ def test_mistakes_are_not_accidents(label, exercise):
 def test_second_answer_passes(label, exercise):
     chapter = label[:4]
     if label.startswith(f"{chapter}-graded-"):
-        module, name = f"instructors.problems.{chapter}", "second_"
+        module, name = f"chapters.{chapter}.problems", "second_"
     else:
-        module, name = f"tests.answers.{chapter}", "my_"
+        module, name = f"chapters.{chapter}.answers", "my_"
     answer = getattr(import_module(module), name + exercise.name)
     assert answer is not exercise.solution
     report = check(exercise.name, answer)
@@ -121,34 +119,12 @@ def test_name_is_unique(label, exercise):
     assert Counter(each.name for _, each in ALL)[exercise.name] == 1
 
 
-def nearly_equal(stored, fresh):
-    """Another machine may round the last digits differently."""
-    if isinstance(stored, float) and isinstance(fresh, float):
-        return math.isclose(stored, fresh, rel_tol=1e-4, abs_tol=1e-4) or (
-            math.isnan(stored) and math.isnan(fresh)
-        )
-    if isinstance(stored, dict) and isinstance(fresh, dict):
-        stored, fresh = (
-            [*map(list, stored.items())],
-            [*map(list, fresh.items())],
-        )
-    if isinstance(stored, list) and isinstance(fresh, list):
-        return len(stored) == len(fresh) and all(
-            map(nearly_equal, stored, fresh)
-        )
-    return stored == fresh
-
-
 @pytest.mark.parametrize(
     "chapter", catalogue.chapters(), ids=lambda chapter: f"ch{chapter}"
 )
 def test_frozen_problems_are_up_to_date(chapter):
-    problems = import_module(f"instructors.problems.ch{chapter}").EXERCISES
-    stored = (catalogue.GRADED / f"ch{chapter}.json").read_text("utf-8")
-    same = nearly_equal(
-        json.loads(stored), json.loads(freeze.freeze(problems))
-    )
-    assert same, f"Run: python -m tools.freeze {chapter}"
+    problems = import_module(f"chapters.ch{chapter}.problems").EXERCISES
+    assert freeze.is_current(chapter), f"Run: python -m tools.freeze {chapter}"
     for problem in problems:
         assert not problem.solution.__module__.startswith("transformer_lab")
 

@@ -2,9 +2,6 @@
 
 import base64
 import io
-import shutil
-import subprocess
-import sys
 from html.parser import HTMLParser
 from itertools import combinations
 from pathlib import Path
@@ -17,12 +14,14 @@ import pytest
 from matplotlib.colors import to_rgb
 from PIL import Image
 
+from tools.diagrams import render
+from tools.drawing import Drawing
 from transformer_lab import figures
 from transformer_lab.errors import LabError
-from transformer_lab.figures import diagrams
-from transformer_lab.figures.drawing import Drawing
+from transformer_lab.figures.diagrams import FOLDER
 
 AWKWARD = ["<script>", "$x$", r"\frac", r"$\frac$", "a_{b}", "*c*", "&amp;"]
+DIAGRAMS = sorted(FOLDER.glob("*/*.svg"))
 SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -189,7 +188,7 @@ def test_a_group_encloses_its_boxes():
     assert (panel.at(0, 0), panel.at(1, 1)) == ((35, 20), (115, 75))
 
 
-@pytest.mark.parametrize("name", [name for name, _ in diagrams.catalogue()])
+@pytest.mark.parametrize("name", [path.stem for path in DIAGRAMS])
 def test_every_diagram_displays(outputs, name):
     figures.diagram(name)
     ((data, metadata),) = outputs
@@ -205,27 +204,18 @@ def test_a_misspelt_diagram_gets_a_suggestion():
         figures.diagram("one_querry")
 
 
-def test_a_diagram_imports_only_its_own_chapter():
-    script = (
-        "import sys; from transformer_lab.figures.diagrams import draw;"
-        "draw('one_query');"
-        "print(*[m for m in sys.modules if '.diagrams.' in m])"
-    )
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert loaded.split() == ["transformer_lab.figures.diagrams.ch06"]
+def test_no_two_diagrams_share_a_name():
+    assert len({path.stem for path in DIAGRAMS}) == len(DIAGRAMS) > 40
 
 
 @pytest.mark.browser
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_every_label_fits_and_a_bad_one_is_reported(tmp_path):
-    from tools.diagrams import render
-
     bad = Drawing(100, "Three faults.")
     bad.text(455, 20, "outside")
     bad.text(100, 20, "tiny", size=9)
     bad.text(100, 60, "one")
     bad.text(105, 62, "two")
-    sheets = {n: diagrams.draw(n).svg() for n, _ in diagrams.catalogue()}
+    sheets = {path.stem: path.read_text("utf-8") for path in DIAGRAMS}
     assert render({**sheets, "bad": bad.svg()}, tmp_path / "all.png") == [
         'bad: "outside" runs off the sheet',
         'bad: "tiny" is too small for a phone',

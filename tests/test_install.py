@@ -111,7 +111,7 @@ def test_wheel_holds_the_chapters_and_no_graded_solution(wheel):
         "transformer_lab",
         f"transformer_lab-{__version__}.dist-info",
     }
-    assert not [name for name in names if "instructors" in name]
+    assert not [name for name in names if name.endswith("problems.py")]
 
 
 def test_a_chapter_runs_with_only_the_wheel_beside_it(colab, wheel):

@@ -10,8 +10,8 @@ from nbformat.v4 import (
 )
 
 from tools import NOTEBOOKS, cells, chapters, hygiene
+from transformer_lab.checking import catalogue
 from transformer_lab.errors import LabError
-from transformer_lab.exercises import catalogue
 
 each_chapter = pytest.mark.parametrize(
     "path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem

@@ -14,8 +14,8 @@ from pathlib import Path
 import nbformat
 import pytest
 
+from transformer_lab.checking import catalogue, find
 from transformer_lab.errors import LabError
-from transformer_lab.exercises import catalogue, find
 from transformer_lab.teaching import assign, grade, supervising
 from transformer_lab.teaching.notebooks import (
     chapter_notebooks,
@@ -67,7 +67,7 @@ def test_a_student_notebook_holds_no_solution(chapter, tmp_path):
         for node in ast.walk(statement.node)
         if isinstance(node, ast.stmt)
     }
-    graded = import_module(f"instructors.problems.ch{chapter}").EXERCISES
+    graded = import_module(f"chapters.ch{chapter}.problems").EXERCISES
     for exercise in [*catalogue.exercises(chapter), *graded]:
         name = exercise.solution.__name__
         [definition] = [

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from transformer_lab import Translator, translate_with
+from transformer_lab.checking.swapping import CALLERS, SENTENCES
 from transformer_lab.exercises import ch13
-from transformer_lab.exercises.swapping import CALLERS, SENTENCES
 from transformer_lab.models import (
     attention,
     embeddings,

@@ -42,7 +42,7 @@ def definitions(chapter: str) -> dict[str, Any]:
 
 
 def generate(tag: str) -> str:
-    from transformer_lab.exercises import Exercise, find
+    from transformer_lab.checking import Exercise, find
 
     kind, _, name = tag.partition(":")
     if kind == "setup":

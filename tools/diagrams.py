@@ -1,18 +1,20 @@
-"""Render diagrams to a PNG, and report labels that will not read.
+"""Draw a chapter's diagrams, and report labels that will not read.
 
-python -m tools.diagrams 06           # every diagram of a chapter
-python -m tools.diagrams one_query    # or by name
+Run with: python -m tools.diagrams 06
+
+Each public function of chapters/chNN/diagrams.py takes nothing and returns a
+`Drawing`. It ships as an SVG file of the same name.
 """
 
 import argparse
-import shutil
+import inspect
+import runpy
 import sys
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
-from transformer_lab.errors import LabError
-from transformer_lab.figures.diagrams import catalogue, draw
+from tools import CHAPTERS
+from tools.browser import chromium
+from transformer_lab.figures.diagrams import FOLDER
 
 # Runs in the browser, which alone knows how wide a label is.
 FAULTS = """svg => {
@@ -37,13 +39,37 @@ FAULTS = """svg => {
 }"""
 
 
+def draw(chapter: str) -> dict[str, str]:
+    """A chapter's diagrams as SVG documents, by name."""
+    path = CHAPTERS / f"ch{chapter}" / "diagrams.py"
+    found = runpy.run_path(str(path), run_name="diagrams")
+    return {
+        name: function().svg()
+        for name, function in found.items()
+        if inspect.isfunction(function)
+        and function.__module__ == "diagrams"
+        and not name.startswith("_")
+    }
+
+
+def shipped(chapter: str) -> dict[str, str]:
+    files = (FOLDER / f"ch{chapter}").glob("*.svg")
+    return {file.stem: file.read_text("utf-8") for file in files}
+
+
+def write(chapter: str) -> None:
+    drawings, folder = draw(chapter), FOLDER / f"ch{chapter}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in shipped(chapter).keys() - drawings.keys():
+        (folder / f"{name}.svg").unlink()
+    for name, svg in drawings.items():
+        (folder / f"{name}.svg").write_text(svg, "utf-8")
+
+
 def render(drawings: dict[str, str], file: Path) -> list[str]:
     """Save named SVG documents side by side; return the faults found."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium")
-        )
+    with chromium() as browser:
         page = browser.new_page(
             viewport={"width": 1500, "height": 100}, device_scale_factor=1.25
         )
@@ -63,15 +89,11 @@ def render(drawings: dict[str, str], file: Path) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", help="a chapter's number or a diagram's name")
-    what = parser.parse_args().what
-    names = [name for name, home in catalogue() if home == f"ch{what}"]
-    file = Path("_build", "diagrams", f"{what}.png")
-    try:
-        drawings = {name: draw(name).svg() for name in names or [what]}
-    except LabError as error:
-        sys.exit(str(error))
-    faults = render(drawings, file)
+    numbers = sorted(folder.name[2:] for folder in CHAPTERS.glob("ch*"))
+    parser.add_argument("chapter", choices=numbers, metavar="NN")
+    chapter = parser.parse_args().chapter
+    file = Path("_build", "diagrams", f"{chapter}.png")
+    faults = render(draw(chapter), file)
     print(*faults, file, sep="\n")
     sys.exit(1 if faults else 0)
 

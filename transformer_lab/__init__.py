@@ -1,10 +1,24 @@
-"""The helper package of the Transformer Lab course."""
+"""The helper package of the Transformer Lab course.
+
+To read it, start at the model and work outwards:
+
+    models/transformer.py   the whole model, made of its neighbours' parts
+    training/step.py        one update of the weights
+    training/loop.py        the loop around it
+    decoding.py             greedy search and beam search
+    translator.py           text in, text out: a model, a tokenizer, a search
+    data/                   corpora, users' files, the tokenizer, batches
+    training/run.py         from a corpus to a model folder, by a recipe
+
+The rest serves the course: `figures`, `checking` (the checker), `exercises`
+(one module for each chapter), `teaching` (assign and grade) and `cli`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from transformer_lab.exercises import check, translate_with
+    from transformer_lab.checking import check, translate_with
     from transformer_lab.translator import Translator
 
 __version__ = "0.2.0"
@@ -12,8 +26,8 @@ __all__ = ["Translator", "check", "translate_with"]
 
 _HOMES = {
     "Translator": "translator",
-    "check": "exercises",
-    "translate_with": "exercises",
+    "check": "checking",
+    "translate_with": "checking",
 }
 
 

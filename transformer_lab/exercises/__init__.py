@@ -1,17 +1,5 @@
-"""The exercise checker, and one module of exercises per chapter."""
+"""One module of exercises for each chapter, and what they are written with."""
 
-from transformer_lab.exercises.catalogue import find
-from transformer_lab.exercises.checker import check
-from transformer_lab.exercises.definition import Convention, Exercise, Mistake
-from transformer_lab.exercises.report import Report
-from transformer_lab.exercises.swapping import translate_with
+from transformer_lab.checking import Convention, Exercise, Mistake, find
 
-__all__ = [
-    "Convention",
-    "Exercise",
-    "Mistake",
-    "Report",
-    "check",
-    "find",
-    "translate_with",
-]
+__all__ = ["Convention", "Exercise", "Mistake", "find"]

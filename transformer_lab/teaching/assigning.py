@@ -8,9 +8,9 @@ from importlib import import_module, util
 from pathlib import Path
 from typing import Any
 
+from transformer_lab.checking import Exercise, catalogue
+from transformer_lab.checking.sources import bound_names
 from transformer_lab.errors import LabError
-from transformer_lab.exercises import Exercise, catalogue
-from transformer_lab.exercises.sources import bound_names
 from transformer_lab.files import write_whole
 from transformer_lab.teaching.notebooks import (
     FORMAT,
@@ -80,7 +80,7 @@ def assign(chapters: Iterable[str | int], out: str | Path) -> list[Path]:
     if not all(_graded_solutions(number) for number in numbers):
         print(
             "The key lacks the graded problems' solutions. They are in "
-            "instructors/problems/ in the course's repository."
+            "chapters/chNN/problems.py in the course's repository."
         )
     return list(notebooks)
 
@@ -145,8 +145,8 @@ def key_notebook(chapter: str, student: Notebook) -> Notebook:
 
 def _graded_solutions(chapter: str) -> list[Exercise]:
     """Graded solutions exist in a checkout of the course, not in a wheel."""
-    path = PACKAGE.parent / "instructors" / "problems" / f"ch{chapter}.py"
-    name = f"instructors.problems.ch{chapter}"
+    path = PACKAGE.parent / "chapters" / f"ch{chapter}" / "problems.py"
+    name = f"chapters.ch{chapter}.problems"
     if name not in sys.modules:
         spec = util.spec_from_file_location(name, path)
         if not (path.exists() and spec and spec.loader):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from transformer_lab.exercises import Report
+from transformer_lab.checking import Report
 from transformer_lab.files import write_whole
 
 FIRST_COLUMNS = ["submission", "chapter", "points", "possible"]

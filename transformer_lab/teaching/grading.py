@@ -9,8 +9,8 @@ from threading import Event
 import psutil
 from tqdm import tqdm
 
+from transformer_lab.checking import Report, catalogue
 from transformer_lab.errors import LabError
-from transformer_lab.exercises import Report, catalogue
 from transformer_lab.teaching import gradebook
 from transformer_lab.teaching.assigning import student_notebook
 from transformer_lab.teaching.gradebook import Grade

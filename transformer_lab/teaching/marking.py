@@ -19,8 +19,8 @@ from typing import Any
 
 import torch
 
-from transformer_lab.exercises import Exercise, Report, check, find
-from transformer_lab.exercises.running import describe, isolated
+from transformer_lab.checking import Exercise, Report, check, find
+from transformer_lab.checking.running import describe, isolated
 from transformer_lab.teaching.extraction import Program
 
 CELL = "<code cell"  # how the file name of a student's code begins

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from transformer_lab.checking import catalogue
 from transformer_lab.errors import LabError
-from transformer_lab.exercises import catalogue
 
 PACKAGE = Path(__file__).parents[1]
 FORMAT = 1

@@ -5,7 +5,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 
-from transformer_lab.exercises.sources import bound_names, global_names
+from transformer_lab.checking.sources import bound_names, global_names
 
 PYTHON_MAGIC = re.compile(r"(?m)^([ \t]*)%time[ \t]+")
 OTHER_MAGIC = re.compile(

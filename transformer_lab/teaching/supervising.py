@@ -11,8 +11,8 @@ from typing import Any
 
 import psutil
 
+from transformer_lab.checking import Report
 from transformer_lab.errors import LabError
-from transformer_lab.exercises import Report
 from transformer_lab.teaching import marking
 from transformer_lab.teaching.marking import Job
 

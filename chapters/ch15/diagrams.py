@@ -1,0 +1,117 @@
+"""Diagrams for chapter 15, Train your translator."""
+
+from tools.drawing import SMALL, Drawing
+from transformer_lab.figures.palette import ACCENT, MUTED, WEIGHT
+
+
+def text_to_translator() -> Drawing:
+    """What `train_translator` does, and what it leaves on disk."""
+    sheet = Drawing(
+        384,
+        "Sentence pairs give a vocabulary, then token batches, which feed "
+        "the training loop. The loop saves a checkpoint every two minutes "
+        "and can resume from it. At the end it writes a model folder, "
+        "which holds the parameters, the tokenizer and a config.",
+    )
+    stages = [
+        ("sentence pairs", "plain text"),
+        ("a vocabulary", "chapter 04"),
+        ("token batches", "chapter 12"),
+        ("the training loop", ""),
+    ]
+    boxes = []
+    for index, (stage, note) in enumerate(stages):
+        boxes.append(sheet.box(110, 34 + 66 * index, stage, width=164))
+        if note:
+            y = boxes[-1].y
+            sheet.text(208, y, note, MUTED, size=SMALL, anchor="start")
+        if index:
+            sheet.arrow(boxes[-2].bottom, boxes[-1].top)
+    loop = boxes[-1]
+    saved = sheet.box(376, loop.y, "checkpoint.pt", ACCENT, width=132)
+    sheet.arrow(loop.at(1, 0.3), saved.at(0, 0.3), colour=ACCENT)
+    sheet.arrow(saved.at(0, 0.7), loop.at(1, 0.7), colour=ACCENT, dashed=True)
+    sheet.text(251, loop.y - 24, "every 2 min", size=SMALL)
+    sheet.text(251, loop.y + 24, "resume", size=SMALL)
+    files = [
+        sheet.box(x, 320, name, ACCENT, width=width, size=SMALL)
+        for x, name, width in [
+            (100, "model.safetensors", 144),
+            (246, "tokenizer.model", 128),
+            (376, "config.json", 112),
+        ]
+    ]
+    folder = sheet.group(*files, colour=ACCENT)
+    sheet.arrow(loop.bottom, (loop.x, folder.top[1]))
+    sheet.text(
+        230, 366, "the model folder: all a translator needs", size=SMALL
+    )
+    return sheet
+
+
+def two_dropout_passes() -> Drawing:
+    """The consistency loss."""
+    sheet = Drawing(
+        366,
+        "One batch goes through the same model twice, with different "
+        "features dropped each time. Each of the two predictions is scored "
+        "against the label, and they are also scored against each other.",
+    )
+    batch = sheet.box(230, 32, "one batch", width=130)
+    label = sheet.box(230, 330, "the label", width=130)
+    guesses = []
+    for x, name, dropped, shares in [
+        (96, "p", {1, 4}, [0.1, 0.7, 0.15, 0.05]),
+        (364, "p′", {0, 3}, [0.05, 0.35, 0.5, 0.1]),
+    ]:
+        model = sheet.box(x, 120, "", width=156, height=72)
+        sheet.text(x, 102, "the same model", size=SMALL)
+        features = [None if i in dropped else 0.5 for i in range(6)]
+        sheet.matrix(x, 132, [features])
+        side = batch.left if x < 230 else batch.right
+        sheet.arrow(side, (x, batch.y), model.top)
+        guess = sheet.matrix(x, 226, [shares], WEIGHT, cell=28)
+        sheet.arrow(model.bottom, guess.top)
+        sheet.text(x + (76 if x > 230 else -76), 226, f"*{name}*", bold=True)
+        side = label.left if x < 230 else label.right
+        sheet.arrow(guess.bottom, (x, label.y), side)
+        guesses.append(guess)
+    sheet.text(230, 120, "different\ndropout", MUTED, size=SMALL)
+    for end in (guesses[0].right, guesses[1].left):
+        sheet.arrow((230, 226), end, colour=ACCENT, weight=3)
+    sheet.text(230, 202, "must agree", ACCENT, bold=True)
+    sheet.text(230, 292, "each must match", MUTED, size=SMALL)
+    return sheet
+
+
+def typed_line() -> Drawing:
+    """What happens to a typed line on its way through the everyday model."""
+    sheet = Drawing(
+        392,
+        "A typed line is cut into two tidy sentences, and its mail address is "
+        "swapped for a placeholder. The model translates each sentence. The "
+        "address goes round the model, and returns where the placeholder "
+        "stands in the German.",
+    )
+    typed = sheet.box(190, 32, "it’s late. write to a@example.org", width=340)
+    model = sheet.box(190, 196, "the model", WEIGHT, width=340)
+    done = sheet.box(
+        190, 360, "Es ist spät. Schreib an a@example.org", width=340
+    )
+    for x, english, german in [
+        (98, "It's late.", "Es ist spät."),
+        (282, "Write to ①", "Schreib an ①"),
+    ]:
+        source = sheet.box(x, 122, english, width=156)
+        target = sheet.box(x, 270, german, width=156)
+        sheet.arrow((x, typed.bottom[1]), source.top)
+        sheet.arrow(source.bottom, (x, model.top[1]))
+        sheet.arrow((x, model.bottom[1]), target.top)
+        sheet.arrow(target.bottom, (x, done.top[1]))
+    sheet.text(190, 77, "cut, tidy and hide", MUTED, size=SMALL)
+    sheet.text(190, 315, "put back and join", MUTED, size=SMALL)
+    sheet.arrow(
+        typed.right, (400, typed.y), (400, done.y), done.right, colour=ACCENT
+    )
+    sheet.text(424, 196, "① is a@example.org", ACCENT, size=SMALL, turn=-90)
+    return sheet

@@ -1,0 +1,55 @@
+"""Find exercises and graded problems by the names of their files."""
+
+import difflib
+import re
+from importlib import import_module
+from pathlib import Path
+
+from transformer_lab.checking.definition import Exercise
+from transformer_lab.checking.graded import Problem, read_problems
+from transformer_lab.errors import LabError
+
+MODULES = Path(__file__).parents[1] / "exercises"
+GRADED = MODULES.parent / "assets" / "graded"
+STUB = re.compile(r"(?:def|class) my_(\w+)")
+
+
+def chapters() -> list[str]:
+    """The numbers, such as "06", of the chapters that have exercises."""
+    return sorted(path.stem[2:] for path in MODULES.glob("ch[0-9][0-9].py"))
+
+
+def exercises(chapter: str) -> list[Exercise]:
+    """A chapter's exercises, whose solutions the book prints."""
+    module = import_module(f"transformer_lab.exercises.ch{chapter}")
+    return list(module.EXERCISES)
+
+
+def problems(chapter: str) -> list[Problem]:
+    """A chapter's graded problems, whose solutions the package lacks."""
+    path = GRADED / f"ch{chapter}.json"
+    return read_problems(path.read_text("utf-8")) if path.exists() else []
+
+
+def homes() -> list[tuple[str, Path]]:
+    """Every stub's name and file, found without importing any chapter."""
+    paths = [*MODULES.glob("ch[0-9][0-9].py"), *GRADED.glob("ch*.json")]
+    return [
+        (name, path)
+        for path in sorted(paths)
+        for name in STUB.findall(path.read_text("utf-8"))
+    ]
+
+
+def find(name: str) -> Exercise | Problem:
+    """Look up an exercise or a graded problem. Raises LabError."""
+    known = homes()
+    for path in (path for stub, path in known if stub == name):
+        load = exercises if path.suffix == ".py" else problems
+        for exercise in load(path.stem[2:]):
+            if exercise.name == name:
+                return exercise
+    others = {stub for stub, _ in known} - {name}
+    close = difflib.get_close_matches(name, others, n=1)
+    hint = f' Did you mean "{close[0]}"?' if close else ""
+    raise LabError(f'There is no exercise called "{name}".{hint}')
