@@ -36,7 +36,8 @@ book: $(READY)
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy transformer_lab tools book/_ext $(wildcard experiments)
+	$(BIN)/mypy transformer_lab tools book/_ext experiments
+	$(BIN)/mypy --explicit-package-bases chapters/*/diagrams.py chapters/*/problems.py
 
 test: lint
 	$(PYTEST) --durations 10 --nbval-lax --nbval-current-env --nbval-cell-timeout 1800 tests notebooks

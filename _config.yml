@@ -30,14 +30,13 @@ sphinx:
     publishing: book/_ext
     viewer: book/_ext
   config:
-    include_patterns: ["book/**", "notebooks/*"]
+    include_patterns: ["book/**", "notebooks/*", "chapters/*/notes.md"]
     html_static_path: [book/_static]
     html_css_files: [course.css]
     html_copy_source: false
     html_show_copyright: false
     myst_heading_anchors: 3
     nb_merge_streams: true
-    suppress_warnings: [etoc.glob] # a part is listed once it has a chapter
     html_theme_options:
       navbar_persistent: [] # or the phone's menu button is dead
       use_download_button: false

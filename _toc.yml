@@ -5,23 +5,43 @@ parts:
     chapters:
       - file: book/setup
       - file: book/notation
-  - caption: I. Attention arrives
+# <!-- contents -->
+
+  - caption: "I. Attention arrives"
     chapters:
-      - glob: notebooks/0[1-3]_*
-  - caption: II. The Transformer, piece by piece
+      - file: notebooks/01_bottleneck
+      - file: notebooks/02_bahdanau_attention
+      - file: notebooks/03_alignment_to_lookup
+  - caption: "II. The Transformer, piece by piece"
     chapters:
-      - glob: notebooks/0[4-9]_*
-      - glob: notebooks/1[01]_*
-  - caption: III. A translator
+      - file: notebooks/04_tokens
+      - file: notebooks/05_embeddings
+      - file: notebooks/06_self_attention
+      - file: notebooks/07_multi_head_attention
+      - file: notebooks/08_position
+      - file: notebooks/09_encoder_layer
+      - file: notebooks/10_decoder
+      - file: notebooks/11_whole_model
+  - caption: "III. A translator"
     chapters:
-      - glob: notebooks/1[2-5]_*
-  - caption: IV. Put it to the test
+      - file: notebooks/12_training
+      - file: notebooks/13_decoding
+      - file: notebooks/14_measuring
+      - file: notebooks/15_train_your_translator
+  - caption: "IV. Put it to the test"
     chapters:
-      - glob: notebooks/1[6-8]_*
-  - caption: V. After 2017
+      - file: notebooks/16_debugging_clinic
+      - file: notebooks/17_inside_the_model
+      - file: notebooks/18_was_attention_all_you_needed
+  - caption: "V. After 2017"
     chapters:
-      - glob: notebooks/19_*
-      - glob: notebooks/2*
+      - file: notebooks/19_bert
+      - file: notebooks/20_gpt
+      - file: notebooks/21_many_languages
+      - file: notebooks/22_scaling_laws
+      - file: notebooks/23_quadratic_bill
+
+# <!-- end -->
   - caption: Reference
     chapters:
       - file: book/translating
@@ -38,7 +58,7 @@ parts:
     chapters:
       - file: book/instructors/guide
         sections:
-          - glob: book/instructors/notes/*
+          - glob: chapters/*/notes
       - file: book/instructors/grading
   - caption: For authors
     chapters:

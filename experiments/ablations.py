@@ -29,7 +29,7 @@ from transformer_lab.data.batches import Example, make_batch
 from transformer_lab.errors import LabError
 from transformer_lab.models import Transformer, TransformerConfig, unfused
 from transformer_lab.models.attention import MultiHeadAttention
-from transformer_lab.models.layers import Residual, Step
+from transformer_lab.models.layers import Residual
 from transformer_lab.training import Settings, train, validation_loss
 
 SEEDS = [0, 1, 2]
@@ -87,8 +87,8 @@ class NoShortcut(nn.Module):
         super().__init__()
         self.norm, self.dropout = residual.norm, residual.dropout
 
-    def forward(self, x: Tensor, sublayer: Step) -> Tensor:
-        return self.norm(self.dropout(sublayer(x)))
+    def forward(self, x: Tensor, sublayer: Any, *arguments: Any) -> Tensor:
+        return self.norm(self.dropout(sublayer(x, *arguments)))
 
 
 class NoWarmup(Settings):

@@ -36,7 +36,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from experiments import trials
 from experiments.rivals import Convolutional, Hybrid
 from experiments.scoring import with_interval
-from transformer_lab.data.batches import make_batch, token_batches
+from transformer_lab.data.batches import Tensors, make_batch, token_batches
 from transformer_lab.models import (
     Recurrent,
     RecurrentConfig,
@@ -45,9 +45,9 @@ from transformer_lab.models import (
 )
 from transformer_lab.tokens import PAD
 from transformer_lab.training import Settings, validation_loss
-from transformer_lab.training.graphs import Tensors
+from transformer_lab.training.learner import Learner
 from transformer_lab.training.optimisers import make_optimiser
-from transformer_lab.training.update import Updater
+from transformer_lab.training.step import training_step
 
 SEED = 0
 SMOOTHING = 0.1
@@ -151,15 +151,15 @@ class Contestant:
         )
 
     @cached_property
-    def update(self) -> Updater:
+    def learner(self) -> Learner:
         gc.collect()  # an old CUDA graph must not be freed during a capture
         objective = partial(trials.tied_loss, smoothing=SMOOTHING)
-        update = Updater(self.model, self.settings, objective)
+        learner = Learner(self.model, self.settings, objective)
         shapes = {batch[0].size(1): batch for batch in self.opening}
         warming = len(shapes) if self.preset.lengths else 2
-        for batch in 2 * list(shapes.values())[:warming]:  # run, then capture
-            update([batch], batch[-1].numel(), 0.0)
-        return update
+        for batch in 2 * list(shapes.values())[:warming]:  # capture, replay
+            training_step(learner, [batch], batch[-1].numel(), 0.0)
+        return learner
 
     @cached_property
     def opening(self) -> list[Tensors]:
@@ -181,10 +181,10 @@ class Contestant:
     ) -> Iterator[dict[str, Any]]:
         """Train afresh, and pause after each of these shares of the steps."""
         plan = Settings(steps=steps, learning_rate=rate, warmup=steps // 10)
-        update, batches = self.update, self.batches()
+        learner, batches = self.learner, self.batches()
         self.model.load_state_dict(self.first)
-        update.optimiser = make_optimiser(
-            self.model, self.settings, update.dtype
+        learner.optimiser = make_optimiser(
+            self.model, self.settings, learner.dtype
         )
         torch.manual_seed(SEED)
         step, tokens, seconds = 0, 0, 0.0
@@ -193,7 +193,7 @@ class Contestant:
             while step < share * steps:
                 step, batch = step + 1, next(batches)
                 labels = int((batch[-1] != PAD).sum())
-                update([batch], labels, plan.rate(step))
+                training_step(learner, [batch], labels, plan.rate(step))
                 tokens += labels
             seconds += self.clock() - started
             yield {
@@ -237,7 +237,7 @@ class Contestant:
         return {
             "name": self.name,
             "parameters": trials.parameters(self.model),
-            "precision": str(self.update.dtype).removeprefix("torch."),
+            "precision": str(self.learner.dtype).removeprefix("torch."),
             "tuning": tuning,
             "rate": best["rate"],
             "curve": curve,

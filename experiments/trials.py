@@ -15,14 +15,19 @@ import torch
 from torch import Tensor, nn
 
 from experiments.recording import record
-from transformer_lab.data.batches import Example, make_batch, token_batches
+from transformer_lab.data.batches import (
+    Example,
+    Tensors,
+    make_batch,
+    token_batches,
+)
 from transformer_lab.data.corpora import multi30k
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.decoding import generate
 from transformer_lab.files import write_whole
 from transformer_lab.tokens import PAD
-from transformer_lab.training.graphs import Tensors
-from transformer_lab.training.losses import _loss_in_blocks, smoothed_loss
+from transformer_lab.training.blocked_loss import loss_in_blocks
+from transformer_lab.training.losses import smoothed_loss
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +122,7 @@ def tied_loss(model: nn.Module, batch: Tensors, smoothing: float) -> Tensor:
     """`batch_loss`, but with its quick CPU path open to every model."""
     *inputs, labels = batch
     if labels.is_cpu:
-        return _loss_in_blocks(model, inputs, labels, smoothing)
+        return loss_in_blocks(model, inputs, labels, smoothing)
     return smoothed_loss(model(*inputs).float(), labels, smoothing)
 
 

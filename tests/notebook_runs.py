@@ -8,12 +8,6 @@ import nbval.plugin
 import pytest
 from nbval.kernel import RunningKernel
 
-DOWNLOADING = ("04", "14", "15", "19", "20", "21", "22")
-MODELS = {
-    "19": "google-bert/bert-base-uncased",
-    "20": "openai-community/gpt2",
-    "21": "google-t5/t5-small",
-}
 SLOW_SECONDS = 60  # a guess at a test file that holds slow tests
 
 # nbval sees neither a failing !command nor an unknown %magic by itself.
@@ -51,10 +45,11 @@ def pytest_configure(config):
 def pytest_itemcollected(item):
     if isinstance(item, nbval.plugin.IPyNbCell):
         item.add_marker("slow")
-        if item.path.name.startswith(DOWNLOADING):
+        about = item.parent.nb.metadata.get("course", {})
+        if about.get("data"):
             item.add_marker("download")
-        if model := MODELS.get(item.path.name[:2]):
-            item.add_marker(pytest.mark.model(model))
+        if model := about.get("model"):
+            item.add_marker(pytest.mark.model(model["repository"]))
 
 
 def pytest_collection_modifyitems(items):

@@ -104,7 +104,7 @@ def test_it_scores_what_is_recorded(everyday):
 @pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="links packages into place")
 def test_the_training_script_resumes_and_promotes_only_the_better(tmp_path):
-    needs = "torch numpy sentencepiece sacrebleu safetensors tqdm pytest"
+    needs = "torch numpy sentencepiece sacrebleu safetensors tqdm pooch pytest"
     bare = Environment(tmp_path, tmp_path, needs.split())
     assert not [p for p in bare.packages.glob("*") if p.name.startswith("nb")]
     weights = tmp_path / "models" / "everyday" / "model.safetensors"

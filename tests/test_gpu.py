@@ -18,8 +18,9 @@ from transformer_lab.models import (
     TransformerConfig,
 )
 from transformer_lab.training import Settings, train, train_translator
+from transformer_lab.training.learner import Learner
 from transformer_lab.training.losses import batch_loss
-from transformer_lab.training.update import Updater
+from transformer_lab.training.step import training_step
 from transformer_lab.translator import Translator
 
 pytestmark = pytest.mark.gpu
@@ -59,19 +60,18 @@ def test_mixed_precision_learns_as_float32_does(precision):
 def test_a_bfloat16_step_never_waits_for_the_gpu():
     settings = Settings(optimiser="muon", precision="bfloat16")
     model = small(dropout=0.1).cuda()
-    update = Updater(model, settings, partial(batch_loss, smoothing=0.1))
+    learner = Learner(model, settings, partial(batch_loss, smoothing=0.1))
     batch = make_batch(EXAMPLES[:16])
     for _ in range(2):
-        update([batch], 100, 0.0)
-    update.collect_loss()
+        training_step(learner, [batch], 100, 0.0)
     losses = []
     for _ in range(2):
         torch.cuda.set_sync_debug_mode("error")
         try:
-            update([batch], 100, 0.0)
+            loss = training_step(learner, [batch], 100, 0.0)
         finally:
             torch.cuda.set_sync_debug_mode("default")
-        losses.append(update.collect_loss())
+        losses.append(loss.item())
     assert losses[0] != losses[1], "each step draws new dropout masks"
 
 

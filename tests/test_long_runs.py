@@ -17,9 +17,13 @@ from transformer_lab.data import phrasebook
 from transformer_lab.data.corpora import Corpus
 from transformer_lab.errors import LabError
 from transformer_lab.models import TransformerConfig
-from transformer_lab.training import Settings, checkpoints, train_translator
+from transformer_lab.training import (
+    Settings,
+    checkpoints,
+    loop,
+    train_translator,
+)
 from transformer_lab.training.recipes import Recipe
-from transformer_lab.training.update import Updater
 
 ROOT = Path(__file__).parent.parent
 PAIRS = [s.pair for s in phrasebook.generate(40, max_length=8)]
@@ -44,15 +48,15 @@ def weights(folder):
 
 
 def at_step(monkeypatch, step, action):
-    real, calls = Updater.__call__, []
+    real, calls = loop.training_step, []
 
-    def call(self, *arguments):
+    def call(learner, *arguments):
         calls.append(None)
         if len(calls) == step:
-            action(self)
-        real(self, *arguments)
+            action(learner)
+        return real(learner, *arguments)
 
-    monkeypatch.setattr(Updater, "__call__", call)
+    monkeypatch.setattr(loop, "training_step", call)
 
 
 def stop_at(folder, step, number=signal.SIGINT):
@@ -110,8 +114,8 @@ def ask_the_cpu_for_too_much(update):
     torch.empty(2**55)
 
 
-def poison(update):
-    update.parameters[0].data.fill_(torch.nan)
+def poison(learner):
+    learner.parameters[0].data.fill_(torch.nan)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The saved chapters are in good order, and the tools keep them so."""
 
+from dataclasses import replace
+
 import nbformat
 import pytest
 from nbformat.v4 import (
@@ -9,7 +11,7 @@ from nbformat.v4 import (
     new_output,
 )
 
-from tools import NOTEBOOKS, cells, chapters, hygiene
+from tools import NOTEBOOKS, cells, chapters, course, diagrams, hygiene
 from transformer_lab.checking import catalogue
 from transformer_lab.errors import LabError
 
@@ -23,12 +25,16 @@ def test_chapter_is_in_good_order(path):
     notebook = nbformat.read(path, as_version=4)
     nbformat.validate(notebook)
     assert hygiene.faults(notebook) == []
+    about = course.describe(notebook, path)
+    assert not list(hygiene.opening_faults(notebook.cells[0].source, about))
 
 
 @each_chapter
-def test_generated_cells_have_not_drifted(path):
+def test_generated_cells_and_diagrams_have_not_drifted(path):
+    number = path.name[:2]
     drifted = cells.fill(nbformat.read(path, as_version=4))
-    assert not drifted, f"Run `make refresh CH={path.name[:2]}`."
+    drifted += diagrams.draw(number).items() ^ diagrams.shipped(number).items()
+    assert not drifted, f"Run `make refresh CH={number}`."
 
 
 @each_chapter
@@ -100,6 +106,22 @@ def test_a_missing_cell_is_found(index, fault):
     assert fault in found
 
 
+@pytest.mark.parametrize(
+    "change, fault",
+    [
+        ({"needs": ["04"]}, "You need"),
+        ({"study_minutes": 5}, "about 5 minutes"),
+        ({"data": ["Multi30k"]}, "downloads"),
+    ],
+)
+def test_an_opening_that_contradicts_the_metadata_is_found(change, fault):
+    [path] = NOTEBOOKS.glob("06_*.ipynb")
+    notebook = nbformat.read(path, as_version=4)
+    about = replace(course.describe(notebook, path), **change)
+    [found] = hygiene.opening_faults(notebook.cells[0].source, about)
+    assert fault in found
+
+
 def test_drift_is_found_and_mended():
     tag = "source:models.masks.padding_mask"
     notebook = new_notebook(cells=[code("stale = True", tag)])
@@ -113,7 +135,13 @@ def test_editing_a_chapter_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(chapters, "NOTEBOOKS", tmp_path)
     monkeypatch.setattr(chapters, "DRAFTS", tmp_path)
     draft, path = tmp_path / "42_trial.py", tmp_path / "42_trial.ipynb"
-    draft.write_text("# %%\nx=6\n\n# %%\nprint(x * 7)\n")
+    code = "# %%\nx=6\n\n# %%\nprint(x * 7)\n"
+    draft.write_text(code)
+    with pytest.raises(LabError, match="`course` metadata.*'question'"):
+        chapters.refresh("42")
+    about = "part: X, question: Why, study_minutes: 5, graded_minutes: 5"
+    header = f"# ---\n# jupyter:\n#   course: {{{about}}}\n# ---\n\n"
+    draft.write_text(header + code)
     chapters.refresh("42")
     first = nbformat.read(path, as_version=4)
     assert first.cells[0].source == "x = 6"
@@ -133,4 +161,5 @@ def test_editing_a_chapter_loses_nothing(tmp_path, monkeypatch):
     chapters.refresh("42")
     last = nbformat.read(path, as_version=4)
     assert last.cells[1].outputs[0].text == "35\n"
+    assert last.metadata.course == first.metadata.course
     assert [c.id for c in last.cells] == [c.id for c in first.cells]

@@ -2,30 +2,38 @@
 
 import pytest
 
-from tools import ROOT, results_page
+from tools import ROOT, course, pages
 from transformer_lab.results import FOLDER, recorded
 from transformer_lab.translator import SHIPPED
 
 
-def test_the_results_page_is_up_to_date():
-    page = results_page.PAGE.read_text("utf-8")
-    assert results_page.filled(page) == page, "python -m tools.results_page"
+def test_generated_pages_have_not_drifted():
+    assert not list(pages.stale()), "Run: python -m tools.pages"
 
 
-def test_the_readme_and_model_cards_quote_the_recorded_scores():
-    readme = (ROOT / "README.md").read_text("utf-8")
-    for name, results in recorded("shipped")["results"].items():
-        figure = f"{results['test2016']['bleu']['score']:.1f}"
-        assert figure in readme
-        assert figure in (SHIPPED / name / "README.md").read_text("utf-8")
+def test_a_drifted_block_is_put_right():
+    page = (
+        "Text.\n<!-- syllabus Week 01,02* -->\n| 9999 |\n<!-- end -->\nMore."
+    )
+    first, second = course.chapters()[:2]
+    study = first.study_minutes + second.study_minutes
+    mended = pages.filled(page)
+    assert "9999" not in mended and mended.endswith("-->\nMore.")
+    assert f"| {study} | {second.graded_minutes} |" in mended
 
 
-def test_the_everyday_model_is_quoted_as_recorded():
-    results = recorded("everyday")["results"]["everyday"]
-    for page in (ROOT / "README.md", SHIPPED / "everyday" / "README.md"):
-        for name in ("tatoeba", "multi30k", "newstest2014"):
-            figure = f"{results[name]['bleu']['score']:.1f}"
-            assert figure in page.read_text("utf-8")
+def test_the_model_cards_quote_the_recorded_scores():
+    scores = {
+        name: [results["test2016"]]
+        for name, results in recorded("shipped")["results"].items()
+    }
+    everyday = recorded("everyday")["results"]["everyday"]
+    scores["everyday"] = [
+        everyday[name] for name in ("tatoeba", "multi30k", "newstest2014")
+    ]
+    for name, results in scores.items():
+        card = (SHIPPED / name / "README.md").read_text("utf-8")
+        assert all(f"{each['bleu']['score']:.1f}" in card for each in results)
 
 
 @pytest.mark.parametrize("name", sorted(p.stem for p in FOLDER.glob("*.json")))

@@ -18,7 +18,8 @@ pytestmark = pytest.mark.slow
 CHAPTERS = sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb"))
 PAGES = [f"notebooks/{name}" for name in CHAPTERS] + sorted(
     path.relative_to(ROOT).with_suffix("").as_posix()
-    for path in ROOT.glob("book/**/*.md")
+    for pattern in ("book/**/*.md", "chapters/*/notes.md")
+    for path in ROOT.glob(pattern)
 )
 # MathJax shows a macro that it does not know in red, with no error.
 BAD_MATHS = """

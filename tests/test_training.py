@@ -17,9 +17,10 @@ from transformer_lab.models import Transformer, TransformerConfig
 from transformer_lab.tokens import PAD
 from transformer_lab.training import RECIPES, Settings, train
 from transformer_lab.training.graphs import standard_shape
+from transformer_lab.training.learner import Learner
 from transformer_lab.training.losses import batch_loss, smoothed_loss
 from transformer_lab.training.optimisers import Muon
-from transformer_lab.training.update import Updater
+from transformer_lab.training.step import training_step
 
 BATCH = SOURCE, TARGET[:, :-1], TARGET[:, 1:]
 EXAMPLES = phrasebook.examples(phrasebook.generate(24, max_length=8))
@@ -151,24 +152,24 @@ def test_a_model_can_learn_a_few_sentences_by_heart(optimiser):
 def test_float16_skips_a_step_that_overflows_and_halves_the_scale():
     model, batch = small(), make_batch(EXAMPLES[:3])
     settings = Settings(optimiser="muon", precision="float16")
-    update, before = Updater(model, settings, batch_loss), flat(model)
-    state = update.state_dict()
-    update.load_state_dict(state | {"scale": 2.0**40})
-    update([batch], 20, 0.01)
-    assert update.scaler.get_scale() == 2.0**39
+    learner, before = Learner(model, settings, batch_loss), flat(model)
+    state = learner.state_dict()
+    learner.load_state_dict(state | {"scale": 2.0**40})
+    training_step(learner, [batch], 20, 0.01)
+    assert learner.scaler.get_scale() == 2.0**39
     assert torch.equal(flat(model), before)
 
     # An overflow that only Adam's parameters see must stop Muon too.
-    update.load_state_dict(state | {"scale": 2.0**10})
+    learner.load_state_dict(state | {"scale": 2.0**10})
     hook = model.decoder_norm.gain.register_hook(lambda g: g * torch.nan)
-    update([batch], 20, 0.01)
+    training_step(learner, [batch], 20, 0.01)
     hook.remove()
     assert torch.equal(flat(model), before)
 
-    update([batch], 20, 0.01)
+    training_step(learner, [batch], 20, 0.01)
     exact = small()
     full = replace(settings, precision="float32")
-    Updater(exact, full, batch_loss)([batch], 20, 0.01)
+    training_step(Learner(exact, full, batch_loss), [batch], 20, 0.01)
     moves = flat(model) - before, flat(exact) - before
     assert F.cosine_similarity(*moves, dim=0) > 0.9
 
@@ -237,9 +238,11 @@ def test_only_a_lack_of_memory_gets_the_advice_for_it():
 def test_bfloat16_on_a_cpu_has_the_gradient_of_float32():
     gradients = []
     for precision in ("float32", "bfloat16"):
-        update = Updater(small(), Settings(precision=precision), batch_loss)
-        update([make_batch(EXAMPLES)], 100, 0.0)
-        gradients.append(torch.cat([g.flatten() for g in update.gradients]))
+        learner = Learner(small(), Settings(precision=precision), batch_loss)
+        training_step(learner, [make_batch(EXAMPLES)], 100, 0.0)
+        gradients.append(
+            torch.cat([p.grad.flatten() for p in learner.parameters])
+        )
     assert (
         0 < (gradients[0] - gradients[1]).norm() < 0.05 * gradients[0].norm()
     )

@@ -7,8 +7,7 @@ from experiments import gpu
 from transformer_lab.data import phrasebook
 from transformer_lab.data.corpora import Corpus
 from transformer_lab.models import TransformerConfig
-from transformer_lab.training import RECIPES
-from transformer_lab.training.update import Updater
+from transformer_lab.training import RECIPES, loop
 
 if __name__ == "__main__":
     pairs = [each.pair for each in phrasebook.generate(400, max_length=7)]
@@ -18,7 +17,7 @@ if __name__ == "__main__":
     if "--interrupt" in sys.argv:
         # Make the time run out in the first step, however slow the machine.
         sys.argv[sys.argv.index("--interrupt")] = "--minutes=60"
-        timer, step, alarms = gpu.threading.Timer, Updater.__call__, []
+        timer, step, alarms = gpu.threading.Timer, loop.training_step, []
 
         def remembered(*arguments):
             alarms.append(timer(*arguments))
@@ -27,9 +26,9 @@ if __name__ == "__main__":
         def step_until_the_alarm(*arguments):
             assert 3000 < alarms[0].interval <= 3600
             alarms[0].function(*alarms[0].args)
-            step(*arguments)
+            return step(*arguments)
 
-        gpu.threading.Timer, Updater.__call__ = (
+        gpu.threading.Timer, loop.training_step = (
             remembered,
             step_until_the_alarm,
         )

@@ -11,12 +11,24 @@ import jupytext
 import nbformat
 from nbformat import NotebookNode
 
-from tools import NOTEBOOKS, ROOT, cells, hygiene
+from tools import (
+    CHAPTERS,
+    NOTEBOOKS,
+    ROOT,
+    cells,
+    course,
+    diagrams,
+    freeze,
+    hygiene,
+    pages,
+)
 from tools.execution import execute, printed
 from transformer_lab.errors import LabError
 
 DRAFTS = ROOT / "drafts"
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
+# What an author sets; `accelerator` asks Colab for a GPU.
+METADATA = ("course", "accelerator")
 LANGUAGE = {"name": "python", "pygments_lexer": "ipython3"}
 
 
@@ -40,11 +52,14 @@ def fingerprint(path: Path) -> str | None:
     """Identify what an author wrote: no outputs, no generated text."""
     if not path.exists():
         return None
+    notebook = jupytext.read(path)
     written = [
         (cells.tags(cell), cells.generated_tag(cell) or cell.source)
-        for cell in jupytext.read(path).cells
+        for cell in notebook.cells
     ]
-    return hashlib.sha256(json.dumps(written).encode()).hexdigest()
+    about = [notebook.metadata.get(key) for key in METADATA]
+    text = json.dumps([about, written], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def mark_in_step(notebook: Path, text: Path) -> None:
@@ -69,7 +84,7 @@ def draft(chapter: str, force: bool = False) -> None:
         )
     notebook = nbformat.read(path, as_version=4)
     notebook.metadata.jupytext = {
-        "notebook_metadata_filter": "accelerator,-all",
+        "notebook_metadata_filter": ",".join([*METADATA, "-all"]),
         "cell_metadata_filter": "-jupyter,-cellView",
     }
     DRAFTS.mkdir(exist_ok=True)
@@ -92,6 +107,14 @@ def keep_ids(notebook: NotebookNode, path: Path) -> None:
             after.id = before.id
 
 
+def write_assets(chapter: str) -> None:
+    """Turn what is in the chapter's folder into what the package ships."""
+    if (CHAPTERS / f"ch{chapter}" / "diagrams.py").exists():
+        diagrams.write(chapter)
+    if (CHAPTERS / f"ch{chapter}" / "problems.py").exists():
+        freeze.write(chapter)
+
+
 def refresh(chapter: str, force: bool = False) -> None:
     """Take in the draft, if any; fill generated cells; lint; run; save."""
     path, text = locate(chapter)
@@ -104,8 +127,10 @@ def refresh(chapter: str, force: bool = False) -> None:
     source = jupytext.read(text if text.exists() else path)
     notebook = nbformat.v4.new_notebook()
     notebook.cells = source.cells
-    if "accelerator" in source.metadata:  # asks Colab for a GPU
-        notebook.metadata.accelerator = source.metadata.accelerator
+    for key in set(METADATA) & set(source.metadata):
+        notebook.metadata[key] = source.metadata[key]
+    about = course.describe(notebook, path)
+    write_assets(about.number)
     for cell in notebook.cells:
         for key in ("lines_to_next_cell", "lines_to_end_of_cell_marker"):
             cell.metadata.pop(key, None)
@@ -120,7 +145,8 @@ def refresh(chapter: str, force: bool = False) -> None:
     if text.exists():
         mark_in_step(path, text)
     print(f"{path.name}: {cost}")
-    for fault in hygiene.faults(notebook):
+    opening = hygiene.opening_faults(notebook.cells[0].source, about)
+    for fault in [*hygiene.faults(notebook), *opening]:
         print(f"  to mend: {fault}")
 
 
@@ -132,8 +158,9 @@ def outputs(chapter: str) -> None:
 
 
 def sync() -> None:
-    """Refill the generated cells of every notebook, without running any."""
+    """Write all that is generated, without running any notebook."""
     for path in sorted(NOTEBOOKS.glob("*.ipynb")):
+        write_assets(path.name[:2])
         notebook = nbformat.read(path, as_version=4)
         if changed := cells.fill(notebook):
             nbformat.write(notebook, path)
@@ -157,6 +184,8 @@ def main() -> None:
             sync()
         for chapter in options.pop("chapters", []):
             run(chapter, **options)
+        if run in (refresh, sync):
+            pages.write()
     except LabError as error:
         sys.exit(str(error))
 

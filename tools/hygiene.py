@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from nbformat import NotebookNode
 
 from tools.cells import generated_tag, tags
+from tools.course import Chapter
 from tools.execution import printed
 
 # Jupyter Book renders these; Colab or JupyterLab shows them raw or broken.
@@ -26,6 +27,21 @@ def faults(notebook: NotebookNode) -> list[str]:
         opening = cell.source.partition("\n")[0][:40]
         found += [f"{fault}, in `{opening}`" for fault in check(cell)]
     return found
+
+
+def opening_faults(opening: str, chapter: Chapter) -> Iterator[str]:
+    """The first cell tells the reader what the metadata tells the tables."""
+    text = " ".join(opening.split())
+    needs, _, time = text.partition("**You need**")[2].partition("**Time:**")
+    if set(re.findall(r"\]\((\d\d)_", needs)) != {
+        *chapter.needs,
+        *chapter.helped_by,
+    }:
+        yield "**You need** does not link the chapters in the metadata"
+    if f"about {chapter.study_minutes} minutes" not in time:
+        yield f"**Time:** should say about {chapter.study_minutes} minutes"
+    if ("downloads nothing" in time) == bool(chapter.data or chapter.model):
+        yield "**Time:** and the metadata disagree about downloads"
 
 
 def prose_faults(cell: NotebookNode) -> Iterator[str]:

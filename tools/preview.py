@@ -24,7 +24,8 @@ ACROSS = {DESKTOP: 2, PHONE: 3}  # strips of the page, side by side in a tile
 
 def locate(name: str) -> Path:
     name = name.removeprefix("book/").removesuffix(".md")
-    for pattern in (f"notebooks/{name}*.ipynb", f"book/{name}.md"):
+    patterns = f"notebooks/{name}*.ipynb", f"book/{name}.md", f"{name}.md"
+    for pattern in patterns:
         if found := sorted(ROOT.glob(pattern)):
             return found[0]
     raise LabError(f"No chapter or page in book/ is called {name}.")

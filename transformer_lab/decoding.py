@@ -49,38 +49,55 @@ def length_penalty(length: Any, alpha: float) -> Any:
 def beam_search(
     step: Step, limits: Tensor, beam: int = 5, alpha: float = 1.0
 ) -> list[list[int]]:
-    """Follow each sentence's `beam` likeliest prefixes; keep the best end."""
+    """Follow each sentence's `beam` likeliest prefixes; keep the best end.
+
+    A sentence leaves the batch when none of its prefixes can beat its best
+    finished translation. For those that remain:
+
+    prefixes    (sentences * width, length)  width is 1 at first, then `beam`
+    scores      (sentences, width)           each prefix's log-probability
+    best_score  (sentences,)                 of a translation, length-penalised
+    """
     results: list[list[int]] = [[] for _ in limits]
     sentences = origins = torch.arange(len(limits), device=limits.device)
     prefixes = torch.full_like(sentences, BOS)[:, None]
     scores = torch.zeros(len(limits), 1, device=limits.device)
-    best = torch.full_like(scores[:, 0], -torch.inf)
+    best_score = torch.full_like(scores[:, 0], -torch.inf)
     while len(sentences):
         (count, width), length = scores.shape, prefixes.size(1)
-        totals = step(prefixes, origins).view(count, width, -1)
-        totals = totals + scores[:, :, None]
-        vocabulary = totals.size(-1)
-        full = length > limits  # these sentences have room for EOS alone
-        totals[full, :, :EOS] = totals[full, :, EOS + 1 :] = -torch.inf
 
-        scores, picks = totals.flatten(1).topk(min(beam, width * vocabulary))
+        # Score every prefix with every token: (sentences, width, vocabulary).
+        extended = step(prefixes, origins).view(count, width, -1)
+        extended = extended + scores[:, :, None]
+        must_end = length > limits  # these have room for EOS alone
+        extended[must_end, :, :EOS] = -torch.inf
+        extended[must_end, :, EOS + 1 :] = -torch.inf
+
+        # Keep the likeliest. Each has a token, and a parent row in `prefixes`.
+        vocabulary = extended.size(-1)
+        scores, picks = extended.flatten(1).topk(min(beam, width * vocabulary))
         first_rows = torch.arange(count, device=picks.device)[:, None] * width
-        rows, tokens = first_rows + picks // vocabulary, picks % vocabulary
+        parents = first_rows + picks // vocabulary  # (sentences, beam)
+        tokens = picks % vocabulary  # (sentences, beam)
 
-        ends = scores.masked_fill(tokens != EOS, -torch.inf)
-        end, place = (ends / length_penalty(length, alpha)).max(dim=1)
-        winners = rows.gather(1, place[:, None])[end > best, 0]
-        _keep(results, sentences[end > best], prefixes[winners])
-        best = torch.maximum(best, end)
+        # Those that chose EOS are finished, and may be the best so far.
+        finished = scores.masked_fill(tokens != EOS, -torch.inf)
+        finished = finished / length_penalty(length, alpha)
+        top_score, top_slot = finished.max(dim=1)  # (sentences,)
+        improved = top_score > best_score
+        winners = parents.gather(1, top_slot[:, None])[improved, 0]
+        _keep(results, sentences[improved], prefixes[winners])
+        best_score = torch.maximum(best_score, top_score)
         scores = scores.masked_fill(tokens == EOS, -torch.inf)
 
         # A score only falls, so this is the most that a prefix could reach.
-        hope = scores.amax(dim=1) / length_penalty(limits + 1, alpha)
-        go = hope > best
-        origins = rows[go].flatten()
-        prefixes = torch.cat([prefixes[origins], tokens[go].view(-1, 1)], 1)
-        sentences, limits = sentences[go], limits[go]
-        scores, best = scores[go], best[go]
+        upper_bound = scores.amax(dim=1) / length_penalty(limits + 1, alpha)
+        searching = upper_bound > best_score  # (sentences,)
+        origins = parents[searching].flatten()
+        new_tokens = tokens[searching].view(-1, 1)
+        prefixes = torch.cat([prefixes[origins], new_tokens], dim=1)
+        sentences, limits = sentences[searching], limits[searching]
+        scores, best_score = scores[searching], best_score[searching]
     return results
 
 
@@ -97,7 +114,7 @@ class Stepper:
         self.memory, self.source_mask = model.encode(source)
         self.sentences = torch.arange(len(source), device=source.device)
         self.cache: Cache | None = {} if cache else None
-        self.about_source = {
+        self.cross_attentions = {
             module
             for name, module in model.named_modules()
             if name.endswith("cross_attention")
@@ -128,7 +145,7 @@ class Stepper:
             self.source_mask = self.source_mask.index_select(0, origins)
         if self.cache:
             for module, kept in self.cache.items():
-                if moved or module not in self.about_source:
+                if moved or module not in self.cross_attentions:
                     self.cache[module] = tuple(
                         tensor.index_select(0, origins) for tensor in kept
                     )

@@ -4,12 +4,13 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from transformer_lab.errors import LabError
 
@@ -56,6 +57,14 @@ def _cuda_fault(card: int) -> str:
         reason = str(error).partition("\n")[0]
         return f"This torch cannot compute on the GPU ({reason})"
     return ""
+
+
+def send(batch: Sequence[Tensor], device: torch.device) -> tuple[Tensor, ...]:
+    """Move tensors to a device, without waiting for a GPU to take them."""
+    if device.type != "cuda":
+        return tuple(x.to(device) for x in batch)
+    pinned = (x.pin_memory() if x.is_cpu else x for x in batch)
+    return tuple(x.to(device, non_blocking=True) for x in pinned)
 
 
 def out_of_memory(error: BaseException) -> bool:

@@ -11,6 +11,7 @@ from torch import Tensor
 from transformer_lab.tokens import BOS, EOS, PAD
 
 Example = tuple[list[int], list[int]]  # source and target, no BOS or EOS
+Tensors = tuple[Tensor, ...]  # any model's inputs, then its labels
 
 
 class Batch(NamedTuple):

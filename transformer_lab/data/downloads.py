@@ -1,14 +1,13 @@
 """Fetch a public data file once, check it, and keep it."""
 
-import hashlib
 import os
-import time
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
+
+import pooch
 
 from transformer_lab.errors import LabError
-from transformer_lab.files import write_whole
+
+pooch.get_logger().setLevel("WARNING")  # or a notebook shows it in red
 
 # The address of each folder in the cache. A commit never changes.
 ADDRESSES = {
@@ -38,8 +37,6 @@ CHECKSUMS = {
 }
 
 STALL_SECONDS = 20.0  # the longest silence from the server
-TOTAL_SECONDS = 300.0  # the longest that one file may take
-MAX_BYTES = 20_000_000  # every pinned file is under 5 MB
 
 
 def cache_folder() -> Path:
@@ -57,56 +54,22 @@ def fetch(name: str) -> Path:
     With a good copy there, nothing is written and no network is used.
     """
     path = cache_folder() / name
-    state = f"Could not download {path.name}"
-    try:
-        if _checksum(path.read_bytes()) == CHECKSUMS[name]:
-            return path
-        state = f"The saved {path.name} is damaged and could not be replaced"
-    except (FileNotFoundError, NotADirectoryError):
-        pass
-    except OSError as error:
-        raise LabError(f"Cannot read {path}: {error.strerror}.") from error
-
     folder, _, rest = name.partition("/")
     address = f"{ADDRESSES[folder]}/{rest}"
+    downloader = pooch.HTTPDownloader(timeout=STALL_SECONDS)
     try:
-        content = _download(address, CHECKSUMS[name])
-    except (OSError, HTTPException) as error:
-        reason = getattr(error, "reason", error)
-        if code := getattr(error, "code", None):
-            reason = f"HTTP {code} {reason}"
+        pooch.retrieve(
+            address, CHECKSUMS[name], path.name, path.parent, None, downloader
+        )
+    except (OSError, ValueError) as error:
+        reason = "what arrived has the wrong checksum"
+        if isinstance(error, OSError):
+            reason = " ".join(str(error).split())
+        damaged = ", and the saved copy is damaged" * os.path.exists(path)
         raise LabError(
-            f"{state} ({reason}). Try again, or fetch {address} by hand "
-            f"and save it as {path}{ELSEWHERE.get(folder, '')}"
-        ) from error
-    try:
-        write_whole({path: content})
-    except LabError as error:
-        raise LabError(
-            f"Could not save {address} as {path} ({error.__cause__}). Set "
-            "TRANSFORMER_LAB_DATA to a folder that you can write to."
+            f"Could not download {path.name}{damaged} ({reason}). Try again, "
+            "set TRANSFORMER_LAB_DATA to a folder that you can write to, or "
+            f"fetch {address} by hand and save it as "
+            f"{path}{ELSEWHERE.get(folder, '')}"
         ) from error
     return path
-
-
-def _checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def _download(address: str, checksum: str) -> bytes:
-    deadline = time.monotonic() + TOTAL_SECONDS
-    content = bytearray()
-    with urlopen(address, timeout=STALL_SECONDS) as response:
-        while chunk := response.read1(1 << 16):
-            content += chunk
-            if len(content) > MAX_BYTES:
-                raise OSError("the server sent far more than the file holds")
-            if time.monotonic() > deadline:
-                raise OSError(f"not finished after {TOTAL_SECONDS:g} seconds")
-        if response.length:
-            raise OSError(f"it was cut off after {len(content):,} bytes")
-    if not content:
-        raise OSError("the server sent an empty file")
-    if _checksum(bytes(content)) != checksum:
-        raise OSError("what arrived has the wrong checksum")
-    return bytes(content)

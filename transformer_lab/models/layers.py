@@ -1,6 +1,7 @@
 """The encoder layer, the decoder layer, and the parts around attention."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -76,10 +77,15 @@ class Residual(nn.Module):
         self.dropout = Dropout(dropout)
         self.pre_norm = pre_norm
 
-    def forward(self, x: Tensor, sublayer: Step) -> Tensor:
-        return residual(
-            x, lambda y: self.dropout(sublayer(y)), self.norm, self.pre_norm
-        )
+    def forward(
+        self, x: Tensor, sublayer: Callable[..., Tensor], *arguments: Any
+    ) -> Tensor:
+        """The sublayer is given x, and then any further `arguments`."""
+
+        def branch(y: Tensor) -> Tensor:
+            return self.dropout(sublayer(y, *arguments))
+
+        return residual(x, branch, self.norm, self.pre_norm)
 
 
 class EncoderLayer(nn.Module):
@@ -104,7 +110,7 @@ class EncoderLayer(nn.Module):
         self, x: Tensor, mask: Tensor | None = None, cache: Cache | None = None
     ) -> Tensor:
         first, second = self.residuals
-        x = first(x, lambda y: self.self_attention(y, None, mask, cache))
+        x = first(x, self.self_attention, None, mask, cache)
         return second(x, self.feed_forward)
 
 
@@ -136,7 +142,6 @@ class DecoderLayer(nn.Module):
         cache: Cache | None = None,
     ) -> Tensor:
         first, second, third = self.residuals
-        own, cross = self.self_attention, self.cross_attention
-        x = first(x, lambda y: own(y, None, target_mask, cache))
-        x = second(x, lambda y: cross(y, memory, source_mask, cache))
+        x = first(x, self.self_attention, None, target_mask, cache)
+        x = second(x, self.cross_attention, memory, source_mask, cache)
         return third(x, self.feed_forward)

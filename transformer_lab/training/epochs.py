@@ -1,14 +1,60 @@
-"""Making more of a small corpus: no two epochs show it in the same way."""
+"""The batches that a run sees, epoch after epoch."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from transformer_lab.data.batches import Example, token_batches
+from transformer_lab.data.batches import (
+    Example,
+    Tensors,
+    make_batch,
+    token_batches,
+)
+from transformer_lab.errors import LabError
+from transformer_lab.training.settings import Settings
+
+# For an epoch's number, its batches: each a tuple of tensors whose last is
+# the labels (PAD is not scored), or a list of examples yet to be padded.
+Epochs = Callable[[int], Sequence[Tensors | list[Example]]]
+
+
+class BatchStream:
+    """Batches without end. `epoch` and `position` say which comes next."""
+
+    def __init__(
+        self, data: Sequence[Example] | Epochs, settings: Settings
+    ) -> None:
+        self.data, self.settings = data, settings
+        self.epoch = self.position = 0
+        self.batches: Sequence[Tensors | list[Example]] = ()
+
+    def take(self, count: int) -> list[Tensors]:
+        taken: list[Tensors] = []
+        while len(taken) < count:
+            self.batches = self.batches or self._this_epoch()
+            if not self.batches:
+                raise LabError("There is nothing to train on.")
+            if self.position >= len(self.batches):
+                self.epoch, self.position, self.batches = self.epoch + 1, 0, ()
+                continue
+            batch = self.batches[self.position]
+            taken.append(
+                make_batch(batch) if isinstance(batch, list) else batch
+            )
+            self.position += 1
+        return taken
+
+    def _this_epoch(self) -> Sequence[Tensors | list[Example]]:
+        if callable(self.data):
+            return self.data(self.epoch)
+        seed = hash((self.settings.seed, self.epoch))
+        return token_batches(self.data, self.settings.batch_tokens, seed)
 
 
 @dataclass(frozen=True)
 class VariedEpochs:
+    """More from a small corpus: no two epochs show it in the same way."""
+
     examples: Sequence[Example]
     halves: dict[int, tuple[int, int]]  # from Tokenizer.halves()
     batch_tokens: int

@@ -4,15 +4,16 @@ A small model gives a GPU so little to do per kernel that it mostly waits for
 Python. A graph records the kernels once, for one shape, and replays them.
 """
 
-from collections.abc import Callable
+import copy
+from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
+from transformer_lab.data.batches import Tensors
+from transformer_lab.devices import send
 from transformer_lab.tokens import EOS, PAD
-
-Tensors = tuple[Tensor, ...]
 
 
 def standard_shape(batch: Tensors, batch_tokens: int) -> Tensors:
@@ -29,42 +30,24 @@ def standard_shape(batch: Tensors, batch_tokens: int) -> Tensors:
     return tuple(padded)
 
 
-class Replayed:
-    """`run(batch)`, recorded the second time that a shape comes round."""
+class Replayed(nn.Module):
+    """`loss_of(batch)` and its backward pass, recorded once for each shape."""
 
-    def __init__(
-        self, run: Callable[[Tensors], None], device: torch.device
-    ) -> None:
-        self.run, self.device = run, device
-        self.stream = torch.cuda.Stream(device)
+    def __init__(self, loss_of: nn.Module, batch_tokens: int) -> None:
+        super().__init__()
+        self.loss_of, self.batch_tokens = loss_of, batch_tokens
         self.pool = torch.cuda.graph_pool_handle()  # one memory for them all
-        self.inputs: dict[torch.Size, Tensor] = {}
-        self.graphs: dict[torch.Size, torch.cuda.CUDAGraph] = {}
+        self.graphs: dict[torch.Size, Any] = {}
 
-    def __call__(self, batch: Tensors) -> None:
-        stacked = torch.stack(batch).pin_memory()
-        shape = stacked.shape
-        if shape not in self.inputs:
-            self.inputs[shape] = stacked.to(self.device, non_blocking=True)
-            self._aside(lambda: self.run(self.inputs[shape].unbind()))
-            return
-        self.inputs[shape].copy_(stacked, non_blocking=True)
+    def forward(self, batch: Tensors) -> Tensor:
+        device = next(self.parameters()).device
+        batch = send(standard_shape(batch, self.batch_tokens), device)
+        shape = batch[0].shape
         if shape not in self.graphs:
-            self._aside(lambda: self._record(shape))
-        self.graphs[shape].replay()
-
-    def _record(self, shape: torch.Size) -> None:
-        self.graphs[shape] = graph = torch.cuda.CUDAGraph()
-        graph.capture_begin(self.pool)
-        try:
-            self.run(self.inputs[shape].unbind())
-        finally:
-            graph.capture_end()
-
-    def _aside(self, work: Callable[[], None]) -> None:
-        """Recording, and the run that prepares for it, need a side stream."""
-        main = torch.cuda.current_stream(self.device)
-        self.stream.wait_stream(main)
-        with torch.cuda.stream(self.stream):
-            work()
-        main.wait_stream(self.stream)
+            self.graphs[shape] = torch.cuda.make_graphed_callables(
+                copy.copy(self.loss_of),  # torch replaces the module's forward
+                (batch,),  # type: ignore[arg-type]
+                allow_unused_input=True,
+                pool=self.pool,
+            )
+        return self.graphs[shape](batch)

@@ -36,7 +36,8 @@ class Muon(torch.optim.Optimizer):
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
         groups = [{"params": group} for group in by_shape.values()]
-        super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay})
+        defaults = {"lr": 0.0, "weight_decay": weight_decay, "foreach": True}
+        super().__init__(groups, defaults)
         self.dtype = dtype
 
     @torch.no_grad()
@@ -68,6 +69,10 @@ class Together:
     @property
     def param_groups(self) -> list[dict[str, Any]]:
         return [group for part in self.parts for group in part.param_groups]
+
+    def zero_grad(self) -> None:
+        for part in self.parts:
+            part.zero_grad(set_to_none=False)
 
     def step(self) -> None:
         for part in self.parts:

@@ -1,11 +1,14 @@
 """Training as one of several processes, started by torchrun."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 import torch
 import torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel
+
+from transformer_lab.data.batches import Tensors
 
 
 def _together() -> bool:
@@ -25,6 +28,16 @@ def total(value: torch.Tensor) -> torch.Tensor:
     if _together():
         dist.all_reduce(value := value.clone())
     return value
+
+
+def syncing_after_last(
+    batches: Sequence[Tensors], module: torch.nn.Module
+) -> Iterator[Tensors]:
+    """The batches, with DDP held back from sharing gradients until the end."""
+    shared = isinstance(module, DistributedDataParallel)
+    with module.no_sync() if shared else nullcontext():  # type: ignore[operator]
+        yield from batches[:-1]
+    yield batches[-1]
 
 
 @contextmanager

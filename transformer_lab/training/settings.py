@@ -42,3 +42,8 @@ class Settings:
         elif self.schedule == "linear":  # level, then down over the last 70%
             share = min(share, (self.steps - step + 1) / (0.7 * self.steps))
         return self.learning_rate * share
+
+    def averages(self, step: int) -> bool:
+        """Do this step's weights count in the mean that the run ends on?"""
+        gaps_left, off = divmod(self.steps - step, max(self.steps // 50, 1))
+        return self.average > max(gaps_left, 1) and not off

@@ -1,32 +1,18 @@
-"""Fill the results page's tables from the recorded runs.
+"""Blocks for `tools.pages` that come from the recorded runs."""
 
-Run with: python -m tools.results_page
-
-Each table stands between `<!-- NAME -->` and `<!-- end -->`, where NAME is a
-function of this module. A test fails when the page has drifted.
-"""
-
-import re
-from collections.abc import Callable, Iterable
 from typing import Any
 
-from tools import ROOT
+from tools.markdown import table
 from transformer_lab.model_folder import read_config
 from transformer_lab.results import recorded
 from transformer_lab.translator import SHIPPED
 
-PAGE = ROOT / "book" / "results.md"
 SPLITS = {
     "validation": "validation",
     "test2016": "test 2016",
     "test2017": "test 2017",
     "mscoco": "MSCOCO",
 }
-
-
-def _table(header: list[str], rows: Iterable[list[Any]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def _score(entry: dict[str, Any]) -> str:
@@ -47,11 +33,53 @@ def _shipped(model: str) -> str:
     ]
     run = recorded(f"train_{model}")["results"]
     return (
-        _table(["Set", "Cased BLEU", "Tokenised BLEU", "chrF"], rows)
+        table(["Set", "Cased BLEU", "Tokenised BLEU", "chrF"], rows)
         + f"\n\n{run['parameters']:,} parameters, trained for "
         f"{run['steps']:,} steps in {run['seconds'] / 60:.0f} minutes by"
         + _method(f"train_{model}").replace("\n", "", 1).removesuffix(".")
         + f", at commit {recorded(f'train_{model}')['commit']}."
+    )
+
+
+def headline() -> str:
+    def bleu(result: dict[str, Any]) -> str:
+        return f"{result['bleu']['score']:.1f}"
+
+    def size(model: str) -> str:
+        count = recorded(f"train_{model}")["results"]["parameters"]
+        return f"{count / 1e6:.1f}M"
+
+    both = recorded("everyday")["results"]
+    sets = ("tatoeba", "multi30k", "newstest2014")
+    rival = recorded("shipped")["results"]["bahdanau"]["test2016"]
+    run = recorded("quick_en_de")
+    minutes = run["results"]["training"]["seconds"] / 60
+    return table(
+        [
+            "English-German, cased sacreBLEU, beam 5",
+            "Tatoeba test v2020-07-28",
+            "Multi30k test 2016",
+            "newstest2014",
+        ],
+        [
+            [
+                f"The everyday model, {size('everyday')}: the default",
+                *(bleu(both["everyday"][name]) for name in sets),
+            ],
+            [
+                f"The caption model, {size('transformer')}, which the "
+                "chapters take apart",
+                *(bleu(both["transformer"][name]) for name in sets),
+            ],
+            [f"Its Bahdanau rival, {size('bahdanau')}", "", bleu(rival), ""],
+            [
+                f"`--recipe quick` on captions: {minutes:.1f} minutes on "
+                + run["hardware"],
+                "",
+                bleu(run["results"]["test2016"]),
+                "",
+            ],
+        ],
     )
 
 
@@ -72,7 +100,7 @@ def everyday() -> str:
         for name, title in sets.items()
     ]
     header = ["Set", "Cased BLEU", "chrF", "Caption model's BLEU"]
-    return _table(header, rows) + _method("everyday")
+    return table(header, rows) + _method("everyday")
 
 
 def everyday_training() -> str:
@@ -86,7 +114,7 @@ def everyday_training() -> str:
         f"{run['parameters']:,} parameters, trained for {run['steps']:,} "
         f"steps in {run['seconds'] / 60:.0f} minutes on {run['trained_on']}, "
         f"to a validation BLEU of {bleu:.1f}.\n\n"
-    ) + _table(
+    ) + table(
         ["Step", "Validation loss"],
         [[f"{step:,}", f"{loss:.3f}"] for step, loss in curve],
     )
@@ -101,7 +129,7 @@ def typed() -> str:
     ]
     seen = results["sources_seen_in_training"]["typed"]
     return (
-        _table(["Kind", "Everyday model", "Caption model"], rows)
+        table(["Kind", "Everyday model", "Caption model"], rows)
         + f"\n\n{seen} of these sentences happen to be in the training text, "
         "but for case and punctuation."
     )
@@ -140,7 +168,7 @@ def quick() -> str:
                 run["hardware"],
             ]
         )
-    return _table(["Direction", "Cased BLEU", "chrF", "Cost", "On"], rows)
+    return table(["Direction", "Cased BLEU", "chrF", "Cost", "On"], rows)
 
 
 def speed() -> str:
@@ -161,7 +189,7 @@ def speed() -> str:
             [name, f"{rate:,}", f"{rate / rates[peer]:.1f}"]
             for name, rate in rates.items()
         ]
-        tables.append(_table(["", title, "Times JoeyNMT"], rows))
+        tables.append(table(["", title, "Times JoeyNMT"], rows))
     search, versions = results["search"], results["versions"]
     same = search["same_translation_as_ours"]
     return (
@@ -186,7 +214,7 @@ def scaling() -> str:
         for size in recorded("scaling")["results"]["sizes"]
     ]
     header = ["Pairs", "Training", "Translating"]
-    return _table(header, rows) + _method("scaling")
+    return table(header, rows) + _method("scaling")
 
 
 def grading() -> str:
@@ -197,13 +225,15 @@ def grading() -> str:
     )
 
 
-def filled(page: str) -> str:
-    def fill(match: re.Match[str]) -> str:
-        make: Callable[[], str] = globals()[match[1]]
-        return f"<!-- {match[1]} -->\n\n{make()}\n\n<!-- end -->"
-
-    return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", fill, page, flags=re.S)
-
-
-if __name__ == "__main__":
-    PAGE.write_text(filled(PAGE.read_text("utf-8")), "utf-8")
+def dropout() -> str:
+    rows = [
+        [
+            f"`{name}`",
+            ms["torch"],
+            ms["ours"],
+            f"{ms['torch'] / ms['ours']:.2f}",
+        ]
+        for name, ms in recorded("dropout")["results"].items()
+    ]
+    header = ["Recipe", "`nn.Dropout`, ms a step", "Ours", "Times as fast"]
+    return table(header, rows) + _method("dropout")
