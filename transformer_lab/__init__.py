@@ -3,11 +3,11 @@
 To read it, start at the model and work outwards:
 
     models/transformer.py   the whole model, made of its neighbours' parts
-    training/step.py        one update of the weights
-    training/loop.py        the loop around it
+    data/                   corpora, users' files, the tokenizer, batches
     decoding.py             greedy search and beam search
     translator.py           text in, text out: a model, a tokenizer, a search
-    data/                   corpora, users' files, the tokenizer, batches
+    training/step.py        one update of the weights
+    training/loop.py        the loop around it
     training/run.py         from a corpus to a model folder, by a recipe
 
 The rest serves the course: `figures`, `checking` (the checker), `exercises`
