@@ -23,9 +23,9 @@ def run_pytest(folder, *arguments, **environment):
     )
 
 
-def plant(path, *sources):
+def plant(path, *sources, **metadata):
     cells = [new_code_cell(source) for source in sources]
-    nbformat.write(new_notebook(cells=cells), path)
+    nbformat.write(new_notebook(cells=cells, metadata=metadata), path)
 
 
 @pytest.mark.slow
@@ -46,7 +46,7 @@ def test_planted_broken_cells_fail(tmp_path):
 
 @pytest.mark.parametrize("ci, verdict", [("", "skipped"), ("true", "errors")])
 def test_missing_needs_skip_by_name_but_fail_in_ci(tmp_path, ci, verdict):
-    plant(tmp_path / "14_data.ipynb", "1")
+    plant(tmp_path / "14_data.ipynb", "1", course={"data": ["Multi30k"]})
     (tmp_path / "test_page.py").write_text(
         "import pytest\n"
         "from transformer_lab.data.downloads import ADDRESSES\n"
