@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from html import escape
+from itertools import count
 
 from tools.course import Chapter, chapters
 from tools.markdown import table
@@ -12,10 +13,6 @@ def _parts() -> dict[str, list[Chapter]]:
     for chapter in chapters():
         parts[chapter.part].append(chapter)
     return parts
-
-
-def _downloads(chapter: Chapter) -> list[str]:
-    return chapter.data + ([chapter.model["name"]] if chapter.model else [])
 
 
 def contents() -> str:
@@ -53,7 +50,7 @@ def downloads() -> str:
             "{name}, {megabytes} MB".format(**c.model) if c.model else "",
         ]
         for c in chapters()
-        if _downloads(c)
+        if c.data or c.model
     ]
     return table(
         ["Chapter", "Data, a few megabytes", "Pretrained model"], rows
@@ -68,12 +65,11 @@ def times() -> str:
             f"([notes](../../chapters/ch{c.number}/notes.md))"
         )
         run = round(c.cpu_seconds / 60) or "<&nbsp;1"
-        fetched = ", ".join(_downloads(c))
-        rows.append([name, c.study_minutes, c.graded_minutes, run, fetched])
+        rows.append([name, c.study_minutes, c.graded_minutes, run])
     study = sum(c.study_minutes for c in course)
     graded = sum(c.graded_minutes for c in course)
-    rows.append(["All", f"{study:,}", f"{graded:,}", "", ""])
-    return table(["Chapter", "Study", "Graded", "Run", "Downloads"], rows)
+    rows.append(["All", f"{study:,}", f"{graded:,}", ""])
+    return table(["Chapter", "Study", "Graded", "Run"], rows)
 
 
 def prerequisites() -> str:
@@ -89,48 +85,53 @@ def prerequisites() -> str:
     return table(["Chapter", "Needs", "Helped by", "Also needs"], rows)
 
 
-def prerequisite_map() -> str:
-    """The chapters in a column, with an arc from each to those that need it.
-
-    An arc that others imply is left out, or the picture would be a thicket.
-    """
-    course = chapters()
-    row = {c.number: index for index, c in enumerate(course)}
+def _rails(course: list[Chapter]) -> dict[int, list[int]]:
+    """For each row, the later rows that need it, and not through another."""
+    row = {chapter.number: index for index, chapter in enumerate(course)}
     behind: dict[str, set[str]] = defaultdict(set)
-    arcs, names = [], []
+    rails = defaultdict(list)
     for c in course:
         implied = set().union(*(behind[other] for other in c.needs))
         behind[c.number] = implied | set(c.needs)
-        y = 14 + 28 * row[c.number]
-        names.append(
-            f'<text x="108" y="{y + 5}">{c.number} {escape(c.title)}</text>'
-        )
-        for other in sorted(set(c.needs) - implied):
-            rows = row[c.number] - row[other]
-            drop, bulge = 28 * rows - 8, min(8 + 6 * rows, 100)
-            arcs.append(
-                f'<path d="M102 {y - 4 - drop}a{bulge} {drop // 2} 0 0 0 0 '
-                f'{drop}"/>'
-            )
-    return "\n".join(
-        [
-            "<div>",
-            f'<svg viewBox="0 0 350 {28 * len(course)}" role="img" aria-label='
-            '"The prerequisites in the table below, as arrows." style="display'
-            ': block; width: 100%; max-width: 400px; margin: 1rem auto" '
-            'fill="currentColor" font-size="14">',
-            '<marker id="needs" viewBox="0 0 8 8" refX="6" refY="4" '
-            'markerWidth="5" markerHeight="5"><path d="M0 0L8 4L0 8z"/>'
-            "</marker>",
-            '<g fill="none" stroke-width="1.3" marker-end="url(#needs)" '
-            'style="stroke: var(--pst-color-primary)">',
-            *arcs,
-            "</g>",
-            *names,
-            "</svg>",
-            "</div>",
+        for other in set(c.needs) - implied:
+            rails[row[other]].append(row[c.number])
+    return dict(sorted(rails.items()))
+
+
+def prerequisite_map() -> str:
+    """Like a railway map: a line leaves a chapter, and stops where needed."""
+    course, rails = chapters(), _rails(chapters())
+    tracks, busy_until = {}, defaultdict[int, int](int)
+    for start, stops in rails.items():
+        tracks[start] = next(n for n in count(1) if busy_until[n] <= start)
+        busy_until[tracks[start]] = stops[-1]
+    left = 15 * max(tracks.values()) + 12
+    width = left + 8 * max(len(chapter.title) for chapter in course) + 24
+    shapes = []
+    for row, c in enumerate(course):
+        shapes += [
+            f'<rect y="{28 * row}" width="{width}" height="28" '
+            f'opacity="{0.06 * (row % 2)}"/>',
+            f'<text x="{left + 4}" y="{28 * row + 19}">{c.number} '
+            f"{escape(c.title)}</text>",
         ]
+    for start, stops in rails.items():
+        x = left - 15 * tracks[start]
+        shapes.append(
+            f'<path d="M{left} {28 * start + 21}H{x}V{28 * stops[-1] + 10}" '
+            'fill="none" stroke-width="2" stroke-linejoin="round" '
+            'style="stroke: var(--pst-color-primary)"/>'
+        )
+        shapes += [
+            f'<circle cx="{x}" cy="{28 * s + 10}" r="4"/>' for s in stops
+        ]
+    opening = (
+        f'<svg viewBox="0 0 {width} {28 * len(course)}" role="img" '
+        'aria-label="The prerequisites in the table below, as a map." '
+        'style="display: block; width: 100%; max-width: 400px; margin: 1rem '
+        'auto" fill="currentColor" font-size="14">'
     )
+    return "\n".join(["<div>", opening, *shapes, "</svg>", "</div>"])
 
 
 def syllabus(unit: str, *sittings: str) -> str:
