@@ -70,3 +70,11 @@ def test_another_seed_exposes_a_guard_that_holds_by_luck():
     for seed, failures in ((0, 0), (1, 1)):
         notebook = new_notebook(cells=[new_code_cell(lucky)])
         assert len(sturdiness.faults(notebook, seed)) == failures
+
+
+@pytest.mark.slow
+def test_importing_the_package_in_a_notebook_prints_no_warning():
+    modules = "training figures checking pretrained data.corpora".split()
+    source = "\n".join(f"import transformer_lab.{name}" for name in modules)
+    notebook = new_notebook(cells=[new_code_cell(source)])
+    assert sturdiness.faults(notebook, 0) == []

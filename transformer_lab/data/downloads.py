@@ -1,13 +1,16 @@
 """Fetch a public data file once, check it, and keep it."""
 
 import os
+import warnings
 from pathlib import Path
-
-import pooch
 
 from transformer_lab.errors import LabError
 
-pooch.get_logger().setLevel("WARNING")  # or a notebook shows it in red
+# A notebook would show both in red: pooch's news of each download, and its
+# progress bar's wish for ipywidgets.
+with warnings.catch_warnings(action="ignore"):
+    import pooch
+pooch.get_logger().setLevel("WARNING")
 
 # The address of each folder in the cache. A commit never changes.
 ADDRESSES = {
