@@ -115,7 +115,7 @@ RECIPES = {
     "fine-tune": Recipe(
         model=TransformerConfig(4000),
         settings=replace(
-            _MODERN, optimiser="adam", batch_tokens=2048, learning_rate=0.0005
+            _MODERN, optimiser="adam", batch_tokens=2048, learning_rate=0.0002
         ),
         epochs=0.5,
     ),
