@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import pickle
 import re
 import shutil
 from pathlib import Path
@@ -16,7 +17,7 @@ from tools import NOTEBOOKS
 from transformer_lab import Translator, model_folder
 from transformer_lab.data.corpora import Corpus, multi30k, multi30k_tokenised
 from transformer_lab.data.tokenizer import Tokenizer
-from transformer_lab.errors import LabError
+from transformer_lab.errors import CutShort, LabError
 from transformer_lab.results import recorded
 from transformer_lab.translator import SHIPPED
 
@@ -200,3 +201,9 @@ def test_the_shipped_transformer_scores_what_is_recorded(shipped):
     assert cased == pytest.approx(said["bleu"]["score"], abs=0.1)
     expected = said["tokenised_bleu"]["score"]
     assert published.score == pytest.approx(expected, abs=0.1)
+
+
+def test_a_warning_keeps_its_words_between_processes():
+    warning = pickle.loads(pickle.dumps(CutShort(7)))
+    assert str(warning).startswith("The translation of sentence 7 was cut")
+    assert warning.number == 7

@@ -13,8 +13,11 @@ class CutShort(UserWarning):
     """A translation reached its length limit before the model ended it."""
 
     def __init__(self, number: int) -> None:
-        super().__init__(
-            f"The translation of sentence {number} was cut short at its "
+        super().__init__(number)
+        self.number = number
+
+    def __str__(self) -> str:
+        return (
+            f"The translation of sentence {self.number} was cut short at its "
             "length limit. The model may be looping."
         )
-        self.number = number
