@@ -100,7 +100,8 @@ def _rails(course: list[Chapter]) -> dict[int, list[int]]:
 
 def prerequisite_map() -> str:
     """Like a railway map: a line leaves a chapter, and stops where needed."""
-    course, rails = chapters(), _rails(chapters())
+    course = chapters()
+    rails = _rails(course)
     tracks, busy_until = {}, defaultdict[int, int](int)
     for start, stops in rails.items():
         tracks[start] = next(n for n in count(1) if busy_until[n] <= start)

@@ -47,7 +47,7 @@ def headline() -> str:
 
     def size(model: str) -> str:
         count = recorded(f"train_{model}")["results"]["parameters"]
-        return f"{count / 1e6:.1f}M"
+        return f"{count / 1e6:.1f}M parameters"
 
     both = recorded("everyday")["results"]
     sets = ("tatoeba", "multi30k", "newstest2014")
