@@ -169,17 +169,19 @@ def generate(
     """Translate lists of ids (no BOS or EOS) with any model of the course.
 
     A translation has at most `ratio` times its source's tokens, plus ten.
-    `search(model, source, limits, beam, alpha)` replaces this file's two.
+    `search(model, source, limits, beam, alpha)` replaces this file's two. It
+    gets batches twice as large, so it should keep one source for each beam.
     """
     device = next(model.parameters()).device
     results: list[list[int]] = [[] for _ in sources]
     waiting = sorted(range(len(sources)), key=lambda i: -len(sources[i]))
+    budget = _BATCH_TOKENS * (2 if search else 1)
     was_training = model.training
     model.eval()
     try:
         while waiting:
             longest = len(sources[waiting[0]]) + 1
-            count = max(1, _BATCH_TOKENS // (longest * beam))
+            count = max(1, budget // (longest * beam))
             chosen, waiting = waiting[:count], waiting[count:]
             source = pad([sources[i] + [EOS] for i in chosen]).to(device)
             most = [length_limit(sources[i], ratio) for i in chosen]

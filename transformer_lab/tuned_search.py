@@ -1,10 +1,11 @@
 """Beam search, tuned for speed. Read the plain one in decoding.py first.
 
-Three things differ:
+Four things differ:
 
 - A sentence's beam goes through the decoder as one row of `beam` tokens. They
   share the source's keys and values, and one cache that is never reordered. A
   mask shows each prefix its own ancestors.
+- Batches are larger, and the encoder takes them in blocks, with less padding.
 - The likeliest tokens are found without sorting the vocabulary.
 - A sentence leaves when no prefix could win within a few more tokens. The
   plain search waits until none could win at the length limit.
@@ -21,9 +22,10 @@ from torch import Tensor
 from transformer_lab.decoding import keep, length_penalty
 from transformer_lab.models import Transformer
 from transformer_lab.models.attention import Cache
+from transformer_lab.models.masks import padding_mask
 from transformer_lab.tokens import BOS, EOS, PAD, UNK
 
-LOOK_AHEAD = 3  # tokens
+LOOK_AHEAD = 2.5  # tokens; at 3, a few loops keep a whole batch waiting
 _GROUP = 64  # tokens that are ruled out together
 _ROWS = 160  # of logits at a time, so that they stay in a CPU's cache
 
@@ -53,7 +55,7 @@ def tuned_search(
     ancestors  (sentences, width, keys)  which cached keys are a prefix's own
     """
     results: list[list[int]] = [[] for _ in limits]
-    memory, source_mask = model.encode(source)
+    memory, source_mask = _encode(model, source)
     table, barred = _padded_table(model.embedding.weight)
     cache: Cache = {}
     sentences = torch.arange(len(source), device=source.device)
@@ -103,6 +105,15 @@ def tuned_search(
                 close, (prefixes, ancestors, source_mask)
             )
     return results
+
+
+def _encode(model: Transformer, source: Tensor) -> tuple[Tensor, Tensor]:
+    """`model.encode` in blocks, each without the padding that it shares."""
+    memory = torch.zeros(*source.shape, model.config.width)
+    for rows, out in zip(source.split(32), memory.split(32), strict=True):
+        used = int((rows != PAD).nonzero()[:, 1].max()) + 1
+        out[:, :used] = model.encode(rows[:, :used])[0]
+    return memory, padding_mask(source)
 
 
 def _closing_gaps(staying: Tensor) -> Callable[[Tensor], Tensor]:
