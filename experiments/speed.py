@@ -47,11 +47,16 @@ def training(pairs: int, folder: Path) -> dict[str, Any]:
     sample = random.Random(SEED).sample(examples, pairs)
     joey = Joey(config, tokenizer, sample, size, folder)
     rates = {"JoeyNMT, AdamW": joey.tokens_a_second()}
-    for name, optimiser in (("ours, AdamW", "adam"), ("ours, Muon", "muon")):
+    for name, optimiser, sampling in (
+        ("ours, AdamW", "adam", 1),
+        ("ours, Muon", "muon", 1),
+        ("ours, Muon, sampled softmax", "muon", recipe.settings.sampling),
+    ):
         settings = replace(
             recipe.settings,
             steps=len(token_batches(sample, size)),
             optimiser=optimiser,
+            sampling=sampling,
             precision="float32",
         )
         # From the whole corpus, as a real run buckets it. JoeyNMT does not

@@ -170,7 +170,7 @@ def test_a_damaged_or_newer_checkpoint_is_named(tmp_path):
         path.write_bytes(content[:size])
         with pytest.raises(LabError, match="truncated"):
             run(tmp_path, resume=True)
-    torch.save({**saved, "format": 2}, path)
+    torch.save({**saved, "format": 3}, path)
     with pytest.raises(LabError, match="newer"):
         run(tmp_path, resume=True)
 

@@ -65,6 +65,25 @@ def test_every_way_to_the_loss_equals_torchs(kind, smoothing):
         torch.testing.assert_close(found, expected)
 
 
+def test_the_sampled_softmax_is_noisy_but_nearly_right_on_average():
+    torch.manual_seed(0)
+    model = Transformer(TransformerConfig(600, 8, 2, 8, 1, 1, 0.0))
+
+    def loss_and_gradient(loss):
+        parts = torch.autograd.grad(loss, list(model.parameters()))
+        return loss.detach(), torch.cat([part.flatten() for part in parts])
+
+    exact = loss_and_gradient(torchs_loss(model(*BATCH[:2]), BATCH[2], 0.1))
+    draws = [
+        loss_and_gradient(batch_loss(model, BATCH, 0.1, sampling=3))
+        for _ in range(100)
+    ]
+    for right, found in zip(exact, zip(*draws, strict=True), strict=True):
+        errors = torch.stack(found) - right
+        noise = errors.std(dim=0).norm()  # a tenth of it stays in the mean
+        assert errors.mean(dim=0).norm() < 0.3 * noise < 0.06 * right.norm()
+
+
 @pytest.mark.parametrize("blocked", [True, False])
 def test_the_consistency_loss_is_the_symmetric_kl_of_two_passes(blocked):
     model = build("pre").double().train()

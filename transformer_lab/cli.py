@@ -214,8 +214,8 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add(
         "--recipe",
         metavar="NAME",
-        help="quick (default), best, everyday, paper, paper-base, paper-big, "
-        "bahdanau, fine-tune (default with --from)",
+        help="quick (default), caption, best, everyday, paper, paper-base, "
+        "paper-big, bahdanau, fine-tune (default with --from)",
     )
     add("--from", **_MODEL, dest="start", help="the model to fine-tune")
     add("--steps", **_COUNT, help="default: fitted to the corpus's size")

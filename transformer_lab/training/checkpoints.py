@@ -17,7 +17,7 @@ from transformer_lab.errors import LabError
 from transformer_lab.files import write_whole
 from transformer_lab.training import processes
 
-FORMAT = 1
+FORMAT = 2
 NAME = "checkpoint.pt"
 INTERVAL = 120.0  # seconds
 

@@ -41,6 +41,7 @@ def train(
         batch_loss,
         smoothing=settings.smoothing,
         consistency=settings.consistency,
+        sampling=settings.sampling,
     )
     rank, world = processes.rank(), processes.world()
     with ExitStack() as stack:

@@ -27,6 +27,7 @@ def batch_loss(
     batch: tuple[Tensor, ...],
     smoothing: float = 0.0,
     consistency: float = 0.0,
+    sampling: int = 1,
 ) -> Tensor:
     """The loss of `model(*inputs)`, for a batch of (*inputs, labels)."""
     if consistency:
@@ -35,7 +36,7 @@ def batch_loss(
     *inputs, labels = batch
     # A subclass may have its own output layer, so it takes the plain way.
     if labels.is_cpu and type(model) in (Transformer, Recurrent):
-        loss = loss_in_blocks(model, batch, smoothing, consistency)
+        loss = loss_in_blocks(model, batch, smoothing, consistency, sampling)
     else:
         log_probs = model(*inputs).float().log_softmax(-1)
         loss = _smoothed(log_probs, labels, smoothing)

@@ -31,6 +31,8 @@ def training_plan(
     start: Translator | None,
 ) -> dict[str, Any]:
     """The recipe, fitted to the examples and to the model to start from."""
+    if recipe.members:
+        return _joined_plan(recipe, recipe.members, request, examples)
     tokens = sum(max(map(len, example)) + 1 for example in examples)
     world = request["processes"]
     accumulate = parts_of_a_step(recipe, request)
@@ -56,6 +58,34 @@ def training_plan(
         ratios = plan["length_ratio"], old.get("length_ratio", 2.0)
         plan["length_ratio"] = max(ratios)
     return plan
+
+
+def _joined_plan(
+    recipe: Recipe,
+    member: Recipe,
+    request: dict[str, Any],
+    examples: list[Example],
+) -> dict[str, Any]:
+    """A plan for each member too. The stages share the `steps` asked for."""
+    count, last = recipe.model.width // member.model.width, request["steps"]
+    each = None
+    if last:
+        epochs = member.epochs or 1
+        share = epochs / (count * epochs + (recipe.epochs or 1))
+        each = max(int(last * share), 1)
+        last = max(last - count * each, 1)
+
+    def stage(
+        recipe: Recipe, number: int, steps: int | None
+    ) -> dict[str, Any]:
+        # No two runs share a member, whatever their seeds.
+        seed = (count * request["seed"] + number) % 2**63
+        own = request | {"seed": seed, "steps": steps}
+        return training_plan(recipe, own, examples, None)
+
+    members = [stage(member, number, each) for number in range(count)]
+    joined = stage(replace(recipe, members=None), 0, last)
+    return joined | {"members": members}
 
 
 def parts_of_a_step(recipe: Recipe, request: dict[str, Any]) -> int:

@@ -55,3 +55,9 @@ def joined(device: torch.device) -> Iterator[torch.device]:
     finally:
         if launched:
             dist.destroy_process_group()
+
+
+def say(message: str) -> None:
+    """Print once, however many processes there are."""
+    if rank() == 0:
+        print(message, flush=True)

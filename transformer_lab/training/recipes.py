@@ -16,7 +16,10 @@ class Recipe:
     epochs: float | None = None  # None: `settings.steps`, whatever the corpus
     splitting: float = 0.0  # see VariedEpochs
     two_way: float = 0.0  # the share of the run spent on both directions
+    counted: bool = False  # start a Transformer by `start_from_counts`
     typed: bool = False  # learn text as people type it: see Augmenter
+    # Train narrower models by this recipe first, and start from their `join`.
+    members: "Recipe | None" = None
     length_penalty: float = 1.0
 
     def fitted(
@@ -74,27 +77,43 @@ def _as_published(
     )
 
 
+_CAPTION = Recipe(
+    model=TransformerConfig(5000, 128, 4, 384, 4, 3, dropout=0.25),
+    settings=replace(
+        _MODERN,
+        batch_tokens=3072,
+        learning_rate=0.006,
+        warmup=100,
+        weight_decay=0.1,
+    ),
+    epochs=70,
+    splitting=0.05,
+    two_way=0.6,
+    length_penalty=1.6,
+)
+
 RECIPES = {
     "quick": Recipe(
-        model=TransformerConfig(4000, 128, 4, 384, 3, 2, dropout=0.05),
-        settings=replace(
-            _MODERN, batch_tokens=2048, learning_rate=0.007, weight_decay=0.1
-        ),
-        epochs=5,
-        length_penalty=1.4,
-    ),
-    "best": Recipe(
-        model=TransformerConfig(5000, 128, 4, 384, 4, 3, dropout=0.25),
+        model=TransformerConfig(4000, 128, 4, 384, 3, 2, dropout=0.0),
         settings=replace(
             _MODERN,
-            batch_tokens=3072,
-            learning_rate=0.006,
-            warmup=100,
-            weight_decay=0.1,
+            batch_tokens=2048,
+            learning_rate=0.008,
+            warmup=30,
+            weight_decay=0.05,
+            sampling=3,
         ),
-        epochs=70,
+        epochs=3,
+        counted=True,
+        length_penalty=1.4,
+    ),
+    "caption": _CAPTION,
+    "best": Recipe(
+        model=TransformerConfig(5000, 256, 8, 768, 4, 3, dropout=0.25),
+        settings=replace(_CAPTION.settings, learning_rate=0.0005, warmup=50),
+        epochs=4,
         splitting=0.05,
-        two_way=0.6,
+        members=_CAPTION,
         length_penalty=1.6,
     ),
     "everyday": Recipe(

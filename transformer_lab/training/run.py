@@ -3,7 +3,7 @@
 import hashlib
 import json
 import warnings
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,12 @@ from transformer_lab.data.typed import Conventions
 from transformer_lab.devices import describe, memory_advice, pick_device
 from transformer_lab.errors import CutShort, LabError
 from transformer_lab.metrics import score
-from transformer_lab.training import checkpoints, plans, processes
+from transformer_lab.training import checkpoints, plans, processes, stages
+from transformer_lab.training.counted_start import start_from_counts
 from transformer_lab.training.epochs import VariedEpochs
-from transformer_lab.training.loop import train
 from transformer_lab.training.out_folder import inspect_out, locked
+from transformer_lab.training.processes import say
 from transformer_lab.training.recipes import RECIPES, Recipe
-from transformer_lab.training.settings import Settings
 from transformer_lab.translator import Translator
 
 MAX_TRAINING_TOKENS = 255  # on either side of a pair
@@ -74,9 +74,11 @@ def train_translator(
         request["processes"] = processes.world()
         found = inspect_out(folder, request, resume, overwrite)
         if found == "finished":
-            _say(f"{folder} already holds this run, finished.")
+            say(f"{folder} already holds this run, finished.")
             return Translator.load(folder, place)
         chosen = RECIPES[recipe] if isinstance(recipe, str) else recipe
+        if start:  # there is nothing to join
+            chosen = chosen.members or chosen
         saved = found if isinstance(found, dict) else None
         with memory_advice(plans.parts_of_a_step(chosen, request)):
             return _run(corpus, folder, chosen, request, saved, start, place)
@@ -117,53 +119,36 @@ def _run(
 
     if not saved:
         plan |= plans.training_plan(recipe, request, examples, start)
-    plan["model"]["vocabulary"] = len(tokenizer)
-    settings = Settings(**plan["settings"])
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(settings.seed)
-        model = model_folder.build_model(plan["model"]).to(device)
-    if start:
-        model.load_state_dict(start.model.state_dict())
-    size = sum(p.numel() for p in model.parameters())
-    _say(f"Vocabulary: {len(tokenizer):,} pieces. Model: {size:,} parameters.")
-    _say(f"Training for {settings.steps:,} steps on {describe(device)}.")
-    if saved:
-        _say(f"Resuming after step {saved['state']['place'][0]:,}.")
+    for stage in stages.of(plan):
+        stage["model"]["vocabulary"] = len(tokenizer)
 
-    varied = VariedEpochs(
-        examples,
-        tokenizer.halves(),
-        settings.batch_tokens,
-        settings.seed,
-        **plan["variation"],
-    )
+    def begin(model: model_folder.Model) -> None:
+        if start:
+            model.load_state_dict(start.model.state_dict())
+        elif (recipe.members or recipe).counted:
+            start_from_counts(model, examples)
 
-    def epochs(number: int) -> list[list[Example]]:
-        if not augment:
-            return varied(number)
-        fresh = augment(hash((settings.seed, number)))
-        _, examples = _encode(fresh, tokenizer, "augmented")
-        return replace(varied, examples=examples)(number)
+    def epochs(stage: dict[str, Any], number: int) -> list[list[Example]]:
+        size, seed = (stage["settings"][k] for k in ("batch_tokens", "seed"))
+        shown = examples
+        if augment:
+            fresh = augment(hash((seed, number)))
+            _, shown = _encode(fresh, tokenizer, "augmented")
+        variation = stage["variation"]
+        return VariedEpochs(shown, halves, size, seed, **variation)(number)
 
+    halves = tokenizer.halves()
     pieces = torch.frombuffer(
         bytearray(tokenizer.serialised), dtype=torch.uint8
     )
-    keeper = checkpoints.Checkpoints(
-        folder / checkpoints.NAME,
-        {"request": request, "plan": plan, "tokenizer": pieces},
-        saved["state"] if saved else None,
-    )
+    header = {"request": request, "plan": plan, "tokenizer": pieces}
+    path = folder / checkpoints.NAME
     try:
-        history = train(
-            model,
-            epochs,
-            settings,
-            validation=validation,
-            progress=True,
-            checkpoints=keeper,
+        model, history = stages.train_all(
+            header, path, saved, begin, epochs, validation, device
         )
     except KeyboardInterrupt:
-        _say(f"Stopped, and saved {keeper.path}. Go on with --resume.")
+        say(f"Stopped, and saved {path}. Go on with --resume.")
         raise
 
     about = {
@@ -178,13 +163,13 @@ def _run(
     translator = Translator(model, tokenizer, about)
     if processes.rank() == 0:
         model_folder.save(folder, model, tokenizer, about)
-        keeper.path.unlink(missing_ok=True)
-        _say(f"Saved the model in {folder}.")
+        path.unlink(missing_ok=True)
+        say(f"Saved the model in {folder}.")
         if held_out:
-            _say(f"On {len(held_out):,} validation pairs, greedy:")
-            _say(_scores(translator, held_out))
+            say(f"On {len(held_out):,} validation pairs, greedy:")
+            say(_scores(translator, held_out))
             if start:
-                _say(f"Before fine-tuning:\n{_scores(start, held_out)}")
+                say(f"Before fine-tuning:\n{_scores(start, held_out)}")
     return translator
 
 
@@ -219,7 +204,7 @@ def _encode(
             kept.append(pair)
             examples.append((source, target))
     if dropped := len(pairs) - len(kept):
-        _say(
+        say(
             f"Dropped {dropped:,} of {len(pairs):,} {use} pairs for having "
             f"more than {MAX_TRAINING_TOKENS} tokens on a side."
         )
@@ -231,8 +216,3 @@ def _fingerprint(corpus: Corpus) -> str:
     for pair in (*corpus.train, None, *corpus.validation):
         digest.update(json.dumps(pair).encode())
     return digest.hexdigest()
-
-
-def _say(message: str) -> None:
-    if processes.rank() == 0:
-        print(message, flush=True)

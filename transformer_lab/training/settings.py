@@ -17,6 +17,7 @@ class Settings:
     clip: float = 1.0  # the longest gradient allowed; 0 for no limit
     smoothing: float = 0.0
     consistency: float = 0.0  # the price of two dropout passes disagreeing
+    sampling: int = 1  # on a CPU, a sampled softmax over one token in so many
     average: int = 1  # end on the mean of this many late snapshots
     precision: str = "float32"  # or "bfloat16", "float16" or "fastest"
     graphs: bool = False  # on CUDA, replay recorded kernels
@@ -30,7 +31,8 @@ class Settings:
         }.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be one of {choices}")
-        for name in ("steps", "batch_tokens", "accumulate", "average"):
+        counts = "steps", "batch_tokens", "accumulate", "sampling", "average"
+        for name in counts:
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1")
 
