@@ -1,4 +1,4 @@
-"""Where a run's weights start: from counts, or from members that are joined."""
+"""Where a run starts: from counts, or from members that are joined."""
 
 import signal
 from dataclasses import replace

@@ -94,16 +94,16 @@ _CAPTION = Recipe(
 
 RECIPES = {
     "quick": Recipe(
-        model=TransformerConfig(4000, 128, 4, 384, 3, 2, dropout=0.0),
+        model=TransformerConfig(6000, 128, 4, 384, 3, 2, dropout=0.0),
         settings=replace(
             _MODERN,
             batch_tokens=2048,
             learning_rate=0.008,
             warmup=30,
             weight_decay=0.05,
-            sampling=3,
+            sampling=6,
         ),
-        epochs=3,
+        epochs=3.3,
         counted=True,
         length_penalty=1.4,
     ),
