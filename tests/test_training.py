@@ -114,6 +114,23 @@ def test_padding_a_batch_for_a_graph_leaves_its_loss_alone():
     torch.testing.assert_close(loss, batch_loss(model, BATCH))
 
 
+def test_muon_never_multiplies_a_dead_units_subnormal_momentum(monkeypatch):
+    given = []
+    monkeypatch.setattr(
+        "transformer_lab.training.optimisers.orthogonalise",
+        lambda x: given.append(x) or x,
+    )
+    matrix = torch.zeros(2, 3, requires_grad=True)
+    muon = Muon([matrix], 0.0, torch.float32)
+    matrix.grad = torch.ones(2, 3)
+    for _ in range(2000):
+        muon.step()
+        matrix.grad[0] = 0
+    seen = torch.stack(given)
+    assert seen[seen != 0].min() > torch.finfo(torch.float32).tiny
+    assert seen[-1, 0, 1].tolist() == pytest.approx([1, 1, 1], abs=1e-4)
+
+
 def test_muon_moves_as_torchs_does():
     torch.manual_seed(0)
     shapes = [(8, 20), (8, 20), (24, 6)]
@@ -280,7 +297,8 @@ def test_a_recipe_fits_itself_to_the_corpus():
         quick.fitted(tokens, None, 1, 1) for tokens in (600, 5e5, 5e6)
     )
     assert tiny.batch_tokens < usual.batch_tokens
-    assert tiny.warmup < tiny.steps / 2 and tiny.steps > 100
+    assert tiny.warmup < tiny.steps / 2
+    assert tiny.steps * tiny.batch_tokens >= 10 * quick.epochs * 600
     assert usual.steps < large.steps < 10 * usual.steps
     shared = quick.fitted(500_000, None, 2, 2)
     assert shared.batch_tokens * 4 == usual.batch_tokens

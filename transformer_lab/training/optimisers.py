@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from transformer_lab.training.settings import Settings
@@ -49,7 +50,10 @@ class Muon(torch.optim.Optimizer):
             if not state:
                 state["momentum"] = torch.zeros_like(gradient)
             momentum = state["momentum"].lerp_(gradient, 0.05)
-            update = gradient.lerp(momentum, 0.95).to(self.dtype)
+            update = gradient.lerp(momentum, 0.95)
+            # A dead unit's momentum fades to subnormal numbers, which make
+            # Intel's processors multiply many times more slowly.
+            update = F.hardshrink(update, 1e-20).to(self.dtype)
             rows, columns = matrices[0].shape
             if rows > columns:
                 update = orthogonalise(update.mT).mT.contiguous()
