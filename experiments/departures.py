@@ -3,8 +3,8 @@
 Run with: python -m experiments.departures    (20 minutes of one CPU core)
 
 Each rung keeps the changes before it, and all make the same number of updates.
-`best` passes many times over a corpus that is small for its model. To do that
-cheaply, this takes a small model and a small part of Multi30k.
+`caption` passes many times over a corpus that is small for its model. To do
+that cheaply, this takes a small model and a small part of Multi30k.
 """
 
 import time

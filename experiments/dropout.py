@@ -45,4 +45,4 @@ def race(name: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     began = time.time()
-    record("dropout", {n: race(n) for n in ("quick", "caption")}, began, [0])
+    record("dropout", {"caption": race("caption")}, began, [0])

@@ -109,9 +109,9 @@ RECIPES = {
     ),
     "caption": _CAPTION,
     "best": Recipe(
-        model=TransformerConfig(5000, 256, 8, 768, 4, 3, dropout=0.25),
-        settings=replace(_CAPTION.settings, learning_rate=0.0005, warmup=50),
-        epochs=4,
+        model=TransformerConfig(5000, 256, 8, 768, 4, 3, dropout=0.1),
+        settings=replace(_CAPTION.settings, learning_rate=0.0002, warmup=50),
+        epochs=1,
         splitting=0.05,
         members=_CAPTION,
         length_penalty=1.6,
