@@ -85,7 +85,9 @@ def test_search_finds_on_the_gpu_what_it_finds_on_the_cpu():
         assert generate(model, sources, beam) == expected
 
 
-@pytest.mark.parametrize("recipe", ["quick", "best", "everyday", "bahdanau"])
+@pytest.mark.parametrize(
+    "recipe", ["quick", "caption", "everyday", "bahdanau"]
+)
 def test_a_recipe_trains_on_the_gpu_and_opens_on_the_cpu(tmp_path, recipe):
     pairs = [sentence.pair for sentence in SENTENCES]
     corpus = Corpus(pairs[:-5], pairs[-5:])

@@ -11,6 +11,7 @@ import pytest
 import sacrebleu
 import torch
 
+from experiments import best
 from experiments.scoring import lowercased_tokenised
 from tests.test_long_runs import run
 from tools import NOTEBOOKS
@@ -19,6 +20,7 @@ from transformer_lab.data.corpora import Corpus, multi30k, multi30k_tokenised
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.errors import CutShort, LabError
 from transformer_lab.results import recorded
+from transformer_lab.training import RECIPES
 from transformer_lab.translator import SHIPPED
 
 # Written by format 1 of each kind. Never regenerate them: add new ones.
@@ -201,6 +203,28 @@ def test_the_shipped_transformer_scores_what_is_recorded(shipped):
     assert cased == pytest.approx(said["bleu"]["score"], abs=0.1)
     expected = said["tokenised_bleu"]["score"]
     assert published.score == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.download
+def test_the_best_model_is_its_recipes_and_scores_what_is_recorded():
+    translator, recipe = Translator.load(best.FOLDER, "cpu"), RECIPES["best"]
+    config = translator.config
+    assert translator.model.config == recipe.model
+    assert sum(p.numel() for p in translator.model.parameters()) <= 10e6
+    assert config["length_penalty"] == recipe.length_penalty
+    assert config["settings"]["learning_rate"] == recipe.settings.learning_rate
+    found = translator.translate([s for s, _ in multi30k("test2016")])
+    published = sacrebleu.corpus_bleu(
+        lowercased_tokenised(found),
+        [multi30k_tokenised("test2016")],
+        tokenize="none",
+        force=True,
+    )
+    said = recorded("best")["results"]["final"]["test2016"]["tokenised_bleu"]
+    assert published.score == pytest.approx(said["score"], abs=0.1)
+    card = (best.FOLDER / "README.md").read_text("utf-8")
+    assert f"{said['score']:.1f}" in card
 
 
 def test_a_warning_keeps_its_words_between_processes():

@@ -24,16 +24,19 @@ def _method(name: str) -> str:
     return f"\n\n`{run['command']}`, on {run['hardware']}."
 
 
-def _shipped(model: str) -> str:
-    results = recorded("shipped")["results"][model]
+def _by_split(results: dict[str, Any]) -> str:
     metrics = ("bleu", "tokenised_bleu", "chrf")
     rows = [
         [title, *(_score(results[split][metric]) for metric in metrics)]
         for split, title in SPLITS.items()
     ]
+    return table(["Set", "Cased BLEU", "Tokenised BLEU", "chrF"], rows)
+
+
+def _shipped(model: str) -> str:
     run = recorded(f"train_{model}")["results"]
     return (
-        table(["Set", "Cased BLEU", "Tokenised BLEU", "chrF"], rows)
+        _by_split(recorded("shipped")["results"][model])
         + f"\n\n{run['parameters']:,} parameters, trained for "
         f"{run['steps']:,} steps in {run['seconds'] / 60:.0f} minutes by"
         + _method(f"train_{model}").replace("\n", "", 1).removesuffix(".")
@@ -52,6 +55,8 @@ def headline() -> str:
     both = recorded("everyday")["results"]
     sets = ("tatoeba", "multi30k", "newstest2014")
     rival = recorded("shipped")["results"]["bahdanau"]["test2016"]
+    top = recorded("best")["results"]
+    wide = top["steps"]["joined"]["parameters"] / 1e6
     run = recorded("quick_en_de")
     minutes = run["results"]["training"]["seconds"] / 60
     return table(
@@ -72,6 +77,12 @@ def headline() -> str:
                 *(bleu(both["transformer"][name]) for name in sets),
             ],
             [f"Its Bahdanau rival, {size('bahdanau')}", "", bleu(rival), ""],
+            [
+                f"`--recipe best` on captions, {wide:.1f}M parameters",
+                "",
+                bleu(top["final"]["test2016"]),
+                "",
+            ],
             [
                 f"`--recipe quick` on captions: {minutes:.1f} minutes on "
                 + run["hardware"],
@@ -143,6 +154,29 @@ def bahdanau() -> str:
     return _shipped("bahdanau")
 
 
+def best() -> str:
+    return _by_split(recorded("best")["results"]["final"]) + _method("best")
+
+
+def best_trials() -> str:
+    results = recorded("best")["results"]
+    rows = [
+        [
+            trial["rate"],
+            trial["dropout"],
+            f"{trial['loss']:.3f}",
+            _score(trial["tokenised_bleu"]),
+        ]
+        for trial in results["trials"]
+    ]
+    header = ["Learning rate", "Dropout", "Loss", "Tokenised BLEU"]
+    tried = results["validation_bleu_by_length_penalty"]
+    return table(header, rows) + (
+        f"\n\nOf the length penalties {', '.join(tried)}, the winner did best "
+        f"with {max(tried, key=tried.get)}."
+    )
+
+
 def signatures() -> str:
     found = recorded("shipped")["results"]["transformer"]["test2016"]
     names = {"bleu": "Cased", "tokenised_bleu": "Tokenised", "chrf": "chrF"}
@@ -169,6 +203,23 @@ def quick() -> str:
             ]
         )
     return table(["Direction", "Cased BLEU", "chrF", "Cost", "On"], rows)
+
+
+def quick_race() -> str:
+    now = recorded("quick_en_de")["results"]
+    then = now["against"]
+    rows = [
+        [
+            name,
+            f"{run['training']['seconds']:.0f}",
+            f"{run['training']['seconds'] / then['training']['seconds']:.2f}",
+            _score(run["validation"]["bleu"]),
+            _score(run["test2016"]["bleu"]),
+        ]
+        for name, run in ((f"at {then['commit']}", then), ("today", now))
+    ]
+    header = ["`quick`", "Seconds", "Share", "Validation", "Test 2016"]
+    return table(header, rows) + _method("quick_en_de")
 
 
 def speed() -> str:

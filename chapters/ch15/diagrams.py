@@ -115,3 +115,27 @@ def typed_line() -> Drawing:
     )
     sheet.text(424, 196, "① is a@example.org", ACCENT, size=SMALL, turn=-90)
     return sheet
+
+
+def joined_members() -> Drawing:
+    """One matrix of the wide model, from the same matrix of each member."""
+    sheet = Drawing(
+        290,
+        "The same weight matrix of two members, A and B, goes on the diagonal "
+        "of a matrix twice as wide and twice as tall. The other two blocks "
+        "are zero, so A's outputs depend only on A's inputs, and B's on B's.",
+    )
+    side = {"width": 76, "height": 76, "radius": 0, "size": SMALL}
+    members = [("A", WEIGHT, 270, 112), ("B", ACCENT, 346, 188)]
+    for (name, colour, x, y), away in zip(members, (-8, 8), strict=True):
+        alone = sheet.box(86, y + away, f"{name}'s\nweights", colour, **side)
+        sheet.box(616 - x, y, "0", dashed=True, **side)
+        sheet.arrow(alone.right, (222, alone.y), colour=colour)
+        sheet.text(x, 58, f"from {name}", colour, size=SMALL)
+        sheet.text(394, y, f"to {name}", colour, size=SMALL, anchor="start")
+    for name, colour, x, y in members:
+        sheet.box(x, y, f"{name}'s\nweights", colour, **side)
+    sheet.text(86, 26, "two members", bold=True)
+    sheet.text(308, 26, "one wide model", bold=True)
+    sheet.text(308, 260, "training can then\nfill in the zeros", size=SMALL)
+    return sheet
