@@ -1,5 +1,7 @@
 """Diagrams for chapter 15, Train your translator."""
 
+from functools import partial
+
 from tools.drawing import SMALL, Drawing
 from transformer_lab.figures.palette import ACCENT, MUTED, WEIGHT
 
@@ -125,16 +127,16 @@ def joined_members() -> Drawing:
         "of a matrix twice as wide and twice as tall. The other two blocks "
         "are zero, so A's outputs depend only on A's inputs, and B's on B's.",
     )
-    side = {"width": 76, "height": 76, "radius": 0, "size": SMALL}
+    block = partial(sheet.box, width=76, height=76, radius=0, size=SMALL)
     members = [("A", WEIGHT, 270, 112), ("B", ACCENT, 346, 188)]
     for (name, colour, x, y), away in zip(members, (-8, 8), strict=True):
-        alone = sheet.box(86, y + away, f"{name}'s\nweights", colour, **side)
-        sheet.box(616 - x, y, "0", dashed=True, **side)
+        alone = block(86, y + away, f"{name}'s\nweights", colour)
+        block(616 - x, y, "0", dashed=True)
         sheet.arrow(alone.right, (222, alone.y), colour=colour)
         sheet.text(x, 58, f"from {name}", colour, size=SMALL)
         sheet.text(394, y, f"to {name}", colour, size=SMALL, anchor="start")
     for name, colour, x, y in members:
-        sheet.box(x, y, f"{name}'s\nweights", colour, **side)
+        block(x, y, f"{name}'s\nweights", colour)
     sheet.text(86, 26, "two members", bold=True)
     sheet.text(308, 26, "one wide model", bold=True)
     sheet.text(308, 260, "training can then\nfill in the zeros", size=SMALL)
