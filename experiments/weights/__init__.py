@@ -1,0 +1,1 @@
+"""The weights that ship: their data, their training and their scores."""
