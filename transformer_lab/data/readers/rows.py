@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from transformer_lab.data.columns import names_columns
 from transformer_lab.data.lines import read_text
+from transformer_lab.data.readers.columns import names_columns
 from transformer_lab.data.text import clean, excerpt, on_lines
 from transformer_lab.errors import LabError
 

@@ -7,9 +7,9 @@ from statistics import StatisticsError, correlation
 
 from transformer_lab.data.corpora import Corpus
 from transformer_lab.data.lines import read_text
-from transformer_lab.data.rows import read_rows
+from transformer_lab.data.readers.rows import read_rows
+from transformer_lab.data.readers.tables import Numbered, read_table
 from transformer_lab.data.splits import count_seen, gist, split
-from transformer_lab.data.tables import Numbered, read_table
 from transformer_lab.data.text import Pair, clean, counted, excerpt, on_lines
 from transformer_lab.errors import LabError
 

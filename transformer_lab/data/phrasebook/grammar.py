@@ -2,8 +2,8 @@
 
 from random import Random
 
-from transformer_lab.data import lexicon
-from transformer_lab.data.lexicon import Frame, Noun, Slot
+from transformer_lab.data.phrasebook import lexicon
+from transformer_lab.data.phrasebook.lexicon import Frame, Noun, Slot
 
 # German words, each with the positions of the English words behind it.
 Phrase = list[tuple[str, tuple[int, ...]]]

@@ -3,8 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from transformer_lab.data import columns as naming
-from transformer_lab.data.rows import SAMPLE, Row, read_rows, usual_width
+from transformer_lab.data.readers import columns as naming
+from transformer_lab.data.readers.rows import (
+    SAMPLE,
+    Row,
+    read_rows,
+    usual_width,
+)
 from transformer_lab.data.text import clean, counted, excerpt, on_lines
 from transformer_lab.errors import LabError
 

@@ -22,8 +22,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import SupportsInt
 
-from transformer_lab.data.grammar import SHORTEST_CLAUSE, Writer
-from transformer_lab.data.lexicon import ENGLISH, GLOSSES
+from transformer_lab.data.phrasebook.grammar import SHORTEST_CLAUSE, Writer
+from transformer_lab.data.phrasebook.lexicon import ENGLISH, GLOSSES
 from transformer_lab.data.text import Pair
 from transformer_lab.errors import LabError
 from transformer_lab.tokens import BOS, EOS, PAD, UNK
