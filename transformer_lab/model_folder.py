@@ -9,6 +9,7 @@ from typing import Any
 
 import safetensors.torch
 import torch
+from torch import Tensor
 
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.errors import LabError
@@ -20,7 +21,7 @@ from transformer_lab.models import (
     TransformerConfig,
 )
 
-FORMAT = 2
+FORMAT = 3
 CONFIG, TOKENIZER, WEIGHTS = FILES = (
     "config.json",
     "tokenizer.model",
@@ -28,6 +29,7 @@ CONFIG, TOKENIZER, WEIGHTS = FILES = (
 )
 
 _SEAL = "belongs_to"
+_SCALES = ".scales"  # ends the name of an 8-bit matrix's row scales
 _ZEROED_BLOCK = bytes(4096)  # no trained matrix has so many zeros in a row
 
 Model = Transformer | Recurrent
@@ -45,6 +47,19 @@ def build_model(description: dict[str, Any]) -> Model:
     return Transformer(TransformerConfig(**fields))
 
 
+def quantise(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """Whole numbers from -127 to 127, and a scale for each row of them.
+
+    matrix: (rows, columns)  ->  int8 (rows, columns), float32 (rows,)
+    """
+    scales = matrix.detach().abs().amax(dim=1).float() / 127
+    # With 16 significant bits, a scale times a whole number is exact in
+    # float32. So quantising the result again gives the same numbers.
+    fraction, exponent = scales.clamp(min=2.0**-60).frexp()
+    scales = torch.ldexp((fraction * 2**16).round(), exponent - 16)
+    return (matrix / scales[:, None]).round().to(torch.int8), scales
+
+
 def save(
     folder: Path,
     model: Model,
@@ -52,12 +67,19 @@ def save(
     about: dict[str, Any],
     dtype: torch.dtype = torch.float32,
 ) -> None:
-    """Write the folder. `about` is kept in the config, beside the shape."""
+    """Write the folder. `about` is kept in the config, beside the shape.
+
+    With `torch.int8`, the matrices are quantised and vectors stay in float32.
+    """
     description = describe_model(model)
-    tensors = {
-        name: tensor.to("cpu", dtype).clone()
-        for name, tensor in model.state_dict().items()
-    }
+    tensors = {}
+    for name, tensor in model.state_dict().items():
+        if dtype != torch.int8:
+            tensors[name] = tensor.to("cpu", dtype).clone()
+        elif tensor.dim() == 2:
+            tensors[name], tensors[name + _SCALES] = quantise(tensor.cpu())
+        else:
+            tensors[name] = tensor.to("cpu", torch.float32).clone()
     # One entry, since safetensors writes several in any order.
     seal = f"{_seal(description, tokenizer.serialised)} {_checksum(tensors)}"
     config = {**about, "format": FORMAT, "model": description}
@@ -155,13 +177,15 @@ def load(folder: Path) -> tuple[Model, Tokenizer, dict[str, Any]]:
             f"The files in {folder} are mismatched: {TOKENIZER} or {CONFIG} "
             "is truncated, edited or from another model than the weights."
         )
+    for name in [name for name in weights if name + _SCALES in weights]:
+        weights[name] = weights[name] * weights.pop(name + _SCALES)[:, None]
     with torch.random.fork_rng(devices=[]):  # loading draws no random number
         model = build_model(config["model"])
     model.load_state_dict(weights)
     return model.eval(), Tokenizer(serialised), config
 
 
-def _checksum(tensors: dict[str, torch.Tensor]) -> str:
+def _checksum(tensors: dict[str, Tensor]) -> str:
     digest = hashlib.sha256()
     for name in sorted(tensors):
         digest.update(tensors[name].flatten().view(torch.uint8).numpy().data)
