@@ -18,9 +18,9 @@ from typing import Any
 
 import torch
 
-from experiments.efficiency import efficiency
 from experiments.recording import record
 from experiments.scoring import scores_on
+from experiments.weights.efficiency import efficiency
 from transformer_lab import model_folder
 from transformer_lab.data.corpora import Corpus, load_corpus
 from transformer_lab.data.text import Pair

@@ -16,6 +16,8 @@ import torch
 from transformer_lab.devices import describe, pick_device
 from transformer_lab.results import FOLDER
 
+ROOT = Path(__file__).parents[1]
+
 
 def record(
     name: str,
@@ -26,7 +28,8 @@ def record(
     folder: Path = FOLDER,
 ) -> None:
     """`started` is the `time.time()` at which the run began."""
-    module = f"experiments.{Path(sys.argv[0]).stem}"
+    script = Path(os.path.relpath(sys.argv[0], ROOT))
+    module = ".".join(script.with_suffix("").parts)
     entry = {
         "command": shlex.join(["python", "-m", module, *sys.argv[1:]]),
         "commit": _commit(),
@@ -46,7 +49,7 @@ def record_seeds(
     name: str, study: Callable[[int], dict[str, Any]], seeds: list[int]
 ) -> None:
     """Record a study of each seed. Finished ones wait in runs/NAME."""
-    kept = Path(__file__).parents[1] / "runs" / name
+    kept = ROOT / "runs" / name
     kept.mkdir(parents=True, exist_ok=True)
     runs = []
     for seed in seeds:

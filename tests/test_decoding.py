@@ -5,7 +5,7 @@ import itertools
 import pytest
 import torch
 
-from tests.test_models import build
+from tests.models.test_models import build
 from transformer_lab.data.batches import make_batch, pad
 from transformer_lab.decoding import (
     Stepper,

@@ -15,7 +15,8 @@ from nbformat.v4 import new_code_cell, new_notebook
 from packaging.requirements import Requirement
 
 from tests.environments import Environment, closure, stock
-from tools import NOTEBOOKS, ROOT, setup_cell
+from tools import NOTEBOOKS, ROOT
+from tools.notebooks import setup_cell
 from transformer_lab import __version__
 
 pytestmark = [

@@ -11,9 +11,9 @@ import pytest
 import sacrebleu
 import torch
 
-from experiments import best
 from experiments.scoring import lowercased_tokenised
-from tests.test_long_runs import run
+from experiments.weights import best
+from tests.training.test_long_runs import run
 from tools import NOTEBOOKS
 from transformer_lab import Translator, model_folder
 from transformer_lab.data.corpora import Corpus, multi30k, multi30k_tokenised

@@ -11,18 +11,9 @@ import jupytext
 import nbformat
 from nbformat import NotebookNode
 
-from tools import (
-    CHAPTERS,
-    NOTEBOOKS,
-    ROOT,
-    cells,
-    course,
-    diagrams,
-    freeze,
-    hygiene,
-    pages,
-)
-from tools.execution import execute, printed
+from tools import CHAPTERS, NOTEBOOKS, ROOT, diagrams, freeze, pages
+from tools.notebooks import cells, course, hygiene
+from tools.notebooks.execution import execute, printed
 from transformer_lab.errors import LabError
 
 DRAFTS = ROOT / "drafts"

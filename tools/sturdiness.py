@@ -23,7 +23,7 @@ from nbformat import NotebookNode
 
 from tools import NOTEBOOKS
 from tools.chapters import locate
-from tools.execution import printed
+from tools.notebooks.execution import printed
 
 UNTRAINED = """
 import torch

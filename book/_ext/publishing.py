@@ -18,7 +18,7 @@ from sphinx.errors import ConfigError
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from tools import ROOT
-from tools.setup_cell import set_address
+from tools.notebooks.setup_cell import set_address
 from tools.slides import slides
 from transformer_lab import __version__
 from transformer_lab.teaching.notebooks import without_links

@@ -9,7 +9,7 @@ from sphinx.application import Sphinx
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from tools.terms import terms
+from tools.pages.terms import terms
 
 
 def index_terms(app: Sphinx, tree: nodes.document) -> None:

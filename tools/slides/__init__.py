@@ -6,7 +6,7 @@ book/contributing.md describes the format.
 from nbformat import NotebookNode
 
 from tools import CHAPTERS, ROOT
-from tools.course import Chapter, chapters
+from tools.notebooks.course import Chapter, chapters
 from tools.slides.page import page
 from tools.slides.script import Deck, parse
 from tools.slides.sections import sections

@@ -8,7 +8,7 @@ import nbformat
 
 from tools import ROOT
 from tools.browser import chromium
-from tools.course import Chapter, chapters
+from tools.notebooks.course import Chapter, chapters
 from tools.slides import deck, looking
 from tools.slides.page import page
 from transformer_lab.errors import LabError

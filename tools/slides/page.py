@@ -5,7 +5,7 @@ from html import escape
 from importlib.resources import files
 from pathlib import Path
 
-from tools.course import Chapter
+from tools.notebooks.course import Chapter
 from tools.slides.markup import MARKDOWN, Image
 from tools.slides.script import Deck, Slide
 from tools.slides.sections import Section

@@ -16,7 +16,7 @@ import PIL.Image
 from markdown_it.tree import SyntaxTreeNode
 from nbformat import NotebookNode
 
-from tools.cells import tags
+from tools.notebooks.cells import tags
 from tools.slides.markup import MARKDOWN, Image, code
 
 BLOCKS = {

@@ -1,0 +1,1 @@
+"""Speed, memory and recipes: the runs behind the results page."""

@@ -1,0 +1,130 @@
+"""Training and beam search beside JoeyNMT and CTranslate2, on the CPU.
+
+The peers need an environment of their own:
+
+    python -m venv .venv-peers
+    .venv-peers/bin/pip install \\
+        -r experiments/benchmarks/peers/requirements.txt
+    .venv-peers/bin/python -m experiments.benchmarks.speed
+"""
+
+import argparse
+import logging
+import random
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from experiments.benchmarks.peers import ctranslate
+from experiments.benchmarks.peers.joey import Joey
+from experiments.recording import record
+from transformer_lab.data.batches import token_batches
+from transformer_lab.data.corpora import multi30k
+from transformer_lab.data.tokenizer import Tokenizer
+from transformer_lab.decoding import generate
+from transformer_lab.models import Transformer, TransformerConfig
+from transformer_lab.training import RECIPES, train
+from transformer_lab.translator import Translator
+from transformer_lab.tuned_search import tuned_search
+
+SEED = 0
+
+
+def training(pairs: int, folder: Path) -> dict[str, Any]:
+    """So many random pairs through the `quick` model, in float32."""
+    recipe, text = RECIPES["quick"], multi30k("train")
+    assert isinstance(recipe.model, TransformerConfig)
+    config = replace(recipe.model, dropout=0.1)
+    sentences = [side for pair in text for side in pair]
+    tokenizer = Tokenizer.train(sentences, config.vocabulary)
+    examples = [(tokenizer.encode(s), tokenizer.encode(t)) for s, t in text]
+    size = recipe.settings.batch_tokens
+    sample = random.Random(SEED).sample(examples, pairs)
+    joey = Joey(config, tokenizer, sample, size, folder)
+    rates = {"JoeyNMT, AdamW": joey.tokens_a_second()}
+    for name, optimiser, sampling in (
+        ("ours, AdamW", "adam", 1),
+        ("ours, Muon", "muon", 1),
+        ("ours, Muon, sampled softmax", "muon", recipe.settings.sampling),
+    ):
+        settings = replace(
+            recipe.settings,
+            steps=len(token_batches(sample, size)),
+            optimiser=optimiser,
+            sampling=sampling,
+            precision="float32",
+        )
+        # From the whole corpus, as a real run buckets it. JoeyNMT does not
+        # bucket, so a sample is as good to it as the whole.
+        history = train(Transformer(config), examples, settings)
+        rates[name] = history.tokens / history.seconds
+    return {
+        "pairs": pairs,
+        "parameters": sum(p.numel() for p in joey.model.parameters()),
+        "target_tokens_a_second": {k: round(v) for k, v in rates.items()},
+    }
+
+
+def searching(count: int, folder: Path) -> dict[str, Any]:
+    """Validation sentences through the shipped weights, with a beam of 5."""
+    translator = Translator.shipped("transformer", "cpu")
+    model, encode = translator.model, translator.tokenizer.encode
+    assert isinstance(model, Transformer)
+    pairs = multi30k("validation")[:count]
+    examples = [(encode(s), encode(t)) for s, t in pairs]
+    sources = [source for source, _ in examples]
+    joey = Joey(model.config, translator.tokenizer, examples, 1, folder)
+    joey.adopt(model)
+    exported = ctranslate.searcher(translator, folder)
+    alpha = translator.config["length_penalty"]
+    tuned = partial(generate, model, sources, 5, search=tuned_search)
+    # The three define length penalties differently, so they race without.
+    searches: dict[str, Callable[[], list[list[int]]]] = {
+        "ours": partial(tuned, alpha=0.0),
+        "ours, plain": lambda: generate(model, sources, 5, alpha=0.0),
+        "CTranslate2": lambda: exported(sources, 5),
+        "JoeyNMT": joey.search,
+        "ours, with length penalty": partial(tuned, alpha=alpha),
+    }
+    seconds: dict[str, list[float]] = {name: [] for name in searches}
+    found = {}
+    for name in [*searches] * 3:  # by turns, as a machine's speed drifts
+        before = time.perf_counter()
+        found[name] = searches[name]()
+        seconds[name].append(time.perf_counter() - before)
+    rates = {k: round(count / median(v), 1) for k, v in seconds.items()}
+    return {
+        "sentences": len(sources),
+        "sentences_a_second": rates,
+        "same_translation_as_ours": {
+            name: sum(map(list.__eq__, found[name], found["ours"]))
+            for name in ("CTranslate2", "JoeyNMT")
+        },
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Race the peers.")
+    parser.add_argument("--pairs", type=int, default=4000)
+    parser.add_argument("--sentences", type=int, default=500)
+    options = parser.parse_args()
+    logging.disable(logging.INFO)
+    started = time.time()
+    with tempfile.TemporaryDirectory() as scratch:
+        results = {
+            "versions": {n: version(n) for n in ("joeynmt", "ctranslate2")},
+            "training": training(options.pairs, Path(scratch)),
+            "search": searching(options.sentences, Path(scratch)),
+        }
+    print(results)
+    record("speed", results, started, [SEED])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The recorded runs that chapters quote."""

@@ -1,0 +1,421 @@
+"""An instructor's own assignment, from a platform's zip to its import file."""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.teaching.classroom import (
+    CHECK,
+    RIGHT,
+    WRONG,
+    notebook,
+    put,
+    rows_of,
+    save_rows,
+    zipped,
+)
+from tools import ROOT
+from transformer_lab.errors import LabError
+from transformer_lab.teaching import assign, collecting, grade
+from transformer_lab.teaching.notebooks import ANSWER
+
+EXAM = """
+title = "Midterm"
+problems = ["mine.py"]
+
+[[question]]
+name = "attention_weights"
+points = 3
+
+[[question]]
+name = "halved"
+points = 1.5
+
+[[question]]
+name = "why"
+points = 2
+text = "Why divide by the root of $d_k$?"
+"""
+MINE = """
+import torch
+from transformer_lab.exercises import Exercise
+
+def my_halved(x):
+    raise NotImplementedError
+
+def halved(x):
+    return x * 0.5
+
+EXERCISES = [
+    Exercise("halved", stub=my_halved, solution=halved, statement="Halve x.",
+             cases=lambda: [torch.ones(2), torch.randn(3)])
+]
+"""
+MARK = "<!-- transformer-lab assignment, format 2, paper midterm -->"
+HALVED = "def my_halved(x):\n    return x / 2"
+FULL, PART = notebook(MARK, RIGHT, HALVED), notebook(MARK, WRONG, HALVED)
+ESSAY = notebook(
+    MARK, RIGHT, f"md {ANSWER.format('why')}\n=Variance.", "md More."
+)
+
+
+@pytest.fixture(scope="module")
+def exam(tmp_path_factory):
+    files = {
+        "midterm.toml": "\ufeff" + EXAM.replace("\n", "\r\n"),
+        "mine.py": MINE,
+    }
+    folder = put(tmp_path_factory.mktemp("exam"), files)
+    assign([folder / "midterm.toml"], folder / "out", gradescope=True)
+    return folder / "out"
+
+
+@pytest.fixture
+def run(exam, tmp_path):
+    def run(files=None, **options):
+        if files:
+            put(tmp_path, {"class.zip": zipped(files)})
+        grade(
+            tmp_path / "class.zip",
+            tmp_path / "m.csv",
+            key=exam / "key",
+            **options,
+        )
+        return {row["submission"]: row for row in rows_of(tmp_path / "m.csv")}
+
+    return run
+
+
+@pytest.mark.slow
+def test_a_handout_shows_its_points_and_checks_the_instructors_problem(exam):
+    student = nbformat.read(exam / "students/midterm.ipynb", 4)
+    text = "\n".join(cell.source for cell in student.cells)
+    assert "| `halved` | 1.5 |" in text and "(3 points)" in text
+    assert "Compute $A$" in text and "x * 0.5" not in text
+    key = nbformat.read(exam / "key/midterm.ipynb", 4)
+    NotebookClient(key).execute(cwd=exam)
+    assert sum("Correct." in str(c.get("outputs")) for c in key.cells) == 2
+
+
+@pytest.mark.parametrize(
+    "change, words",
+    [
+        (("points = 3", "point = 3"), "`point`, which is none of"),
+        (("points = 3", 'points = "3"'), "`points` cannot be '3'"),
+        (("points = 3", "points = 0"), "above 0"),
+        (('"halved"', '"atention"'), 'Did you mean "attention"'),
+        (('"halved"', '"why"'), "a `name` of its own"),
+        (("mine.py", "gone.py"), "Cannot read"),
+        (('"Midterm"', "“Midterm”"), "not valid TOML"),
+    ],
+)
+def test_a_faulty_assignment_file_is_explained(tmp_path, change, words):
+    put(tmp_path, {"a.toml": EXAM.replace(*change), "mine.py": MINE})
+    with pytest.raises(LabError, match=words):
+        assign([tmp_path / "a.toml"], tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_final_project_can_be_assigned(tmp_path):
+    student, _ = assign([ROOT / "book/instructors/project.toml"], tmp_path)
+    text = student.read_text("utf-8")
+    assert "my_searcher" in text and "class Attention" not in text
+    assert "Your answer to `experiment`" in text
+
+
+def test_canvas(run, tmp_path):
+    roster = (
+        "Student,ID,SIS User ID,SIS Login ID,Section,Midterm (77)\n"
+        "    Points Possible,,,,,6.5\n"
+        + "".join(
+            f'"{name}, A",{n},s{n},u{n},One,\n'
+            for n, name in enumerate(
+                ["Ash", "Birch", "Cedar", "Elm", "Fir", "Oak"], 1
+            )
+        )
+    )
+    rows = run(
+        {
+            "asha_1_901_midterm.ipynb": FULL,
+            "asha_1_902_photo.png": "not code",
+            "bircha_LATE_2_903_my_work.zip": zipped(
+                {"a/b.zip": zipped({"c.ipynb": PART})}
+            ),
+            "cedara_3_904_midterm.py": f"# {MARK}\n{RIGHT}",
+            "elma_4_905_x.ipynb": notebook(
+                MARK.replace("midterm", "quiz"), RIGHT
+            ),
+            "oaka_6_906_x.ipynb": ESSAY,
+        },
+        roster=put(tmp_path, {"roster.csv": roster}) / "roster.csv",
+    )
+    by_name = {row["student"][:3]: row for row in rows.values()}
+    assert [name for name, row in by_name.items() if row["late"]] == ["Bir"]
+    assert "photo.png" in by_name["Ash"]["notes"]
+    assert 'from the assignment "quiz"' in by_name["Elm"]["notes"]
+    assert "Nothing was handed in" in by_name["Fir"]["notes"]
+    upload = rows_of(tmp_path / "m_canvas.csv")
+    assert {row["ID"]: row["Midterm (77)"] for row in upload} == {
+        "": "6.5",
+        "1": "4.5",
+        "2": "1.5",
+        "3": "3",
+        "4": "0",
+        "5": "0",
+        "6": "",
+    }
+    assert upload[1]["SIS User ID"] == "s1" and upload[1]["Section"] == "One"
+    with zipfile.ZipFile(tmp_path / "m_feedback.zip") as feedback:
+        assert b"too sharp" in feedback.read(
+            "bircha_LATE_2_903_my_work.zip.txt"
+        )
+
+
+@pytest.mark.parametrize("tail", ["", "_"])
+def test_moodle_in_german(run, tmp_path, tail):
+    worksheet = (
+        "ID,Vollständiger Name,Status,Bewertung,Bestwertung,Geändert\n"
+        'Teilnehmer/in11,Zoë Ash,abgegeben,,"13,00",-\n'
+        'Teilnehmer/in12,Bo Birch,keine Abgabe,,"13,00",-\n'
+    )
+    folder = f"Zoë Ash_11_assignsubmission_file{tail}"
+    roster = put(tmp_path, {"w.csv": worksheet}) / "w.csv"
+    run({f"{folder}/m.ipynb": FULL}, roster=roster)
+    filled = rows_of(tmp_path / "m_moodle.csv")
+    assert [row.pop("Bewertung") for row in filled] == ["9,00", "0,00"]
+    assert filled == [
+        {k: v for k, v in row.items() if k != "Bewertung"}
+        for row in rows_of(roster)
+    ]
+    with zipfile.ZipFile(tmp_path / "m_feedback.zip") as feedback:
+        assert feedback.namelist() == [f"{folder}/feedback.txt"]
+
+
+def test_gradescopes_export_with_a_group(run, tmp_path):
+    metadata = """
+submission_5:
+  :submitters:
+  - {":name": Ann Ash, ":email": ash@example.org}
+  - {":name": Bo Birch}
+"""
+    roster = "Name,Email\nA. Ash,ASH@example.org\nBo Birch,\nCy Cedar,\n"
+    rows = run(
+        {
+            "export/submission_metadata.yml": metadata,
+            "export/submission_5/m.ipynb": FULL,
+        },
+        roster=put(tmp_path, {"r.csv": roster}) / "r.csv",
+    )
+    assert {row["student"]: row["points"] for row in rows.values()} == {
+        "A. Ash": "4.5",
+        "Bo Birch": "4.5",
+        "Cy Cedar": "0",
+    }
+
+
+def test_the_instructors_edits_survive(run, tmp_path):
+    sheet, written = tmp_path / "m.csv", tmp_path / "m_written.csv"
+    put(tmp_path, {"m_mistakes.csv": "my own list"})
+    rows = run({"a.ipynb": ESSAY, "b.ipynb": PART, "c.ipynb": PART})
+    [answer] = rows_of(written)
+    assert answer["answer"] == "'=Variance. ¶ More."
+    save_rows(written, [answer | {"points": "1.5", "comment": "Of what?"}])
+    for row in rows.values():
+        row["seat"] = row["submission"][0]
+    rows["b.ipynb"] |= {"attention_weights": "2,5", "comment": "Nearly."}
+    rows["c.ipynb"]["points"] = "0"
+    save_rows(sheet, list(rows.values()), delimiter=";")
+    (tmp_path / "m_feedback/c.ipynb.txt").write_text("See me.")
+
+    for _ in range(2):
+        rows = run()
+        assert [row["points"] for row in rows.values()] == ["4.5", "4", "0"]
+        assert [row["seat"] for row in rows.values()] == ["a", "b", "c"]
+    feedback = {
+        p.name[0]: p.read_text() for p in tmp_path.glob("m_feedback/*")
+    }
+    assert "Of what?" in feedback["a"] and "Nearly." in feedback["b"]
+    assert feedback["c"] == "See me."
+    assert (tmp_path / "m_mistakes.csv").read_text() == "my own list"
+
+    rows["c.ipynb"]["points"] = ""  # which takes the edit back
+    save_rows(sheet, list(rows.values()))
+    assert (rows := run())["c.ipynb"]["points"] == "1.5"
+    rows["c.ipynb"]["halved"] = "half"
+    save_rows(sheet, list(rows.values()))
+    with pytest.raises(LabError, match="halved of c.ipynb .* 'half'"):
+        run()
+    assert "half" in sheet.read_text()
+
+
+def test_zips_have_limits_and_write_nowhere(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(collecting, "MAX_MEGABYTES", 1)
+    deep = zipped({"2.zip": zipped({"3.zip": zipped({"m.ipynb": FULL})})})
+    rows = run(
+        {
+            "../../out.ipynb": FULL,
+            "deep.zip": deep,
+            "big.ipynb": " " * 1_000_001,
+            "many.zip": zipped({f"{n}.py": " " * 900_000 for n in range(3)}),
+            "cut.zip": deep[:40],
+            "essay.pdf": "",
+        }
+    )
+    assert rows.pop("../../out.ipynb")["points"] == "4.5"
+    reasons = [
+        "larger than 1 MB",
+        "damaged",
+        "zips within",
+        "not a notebook",
+        "over 2 MB",
+    ]
+    for row, reason in zip(rows.values(), reasons, strict=True):
+        assert reason in row["notes"]
+    assert len(list(tmp_path.glob("m_feedback/*.txt"))) == 6
+    assert not list(tmp_path.parent.glob("out.ipynb*"))
+    monkeypatch.setattr(collecting, "MAX_FILES", 5)
+    with pytest.raises(LabError, match="over 5 files"):
+        run()
+
+
+def test_several_chapters_in_one_notebook_and_a_missing_key(tmp_path):
+    shares = "my_split_heads = lambda x, h: torch.stack(x.chunk(h, 2), 1)"
+    folder = put(
+        tmp_path / "in", {"a.ipynb": notebook("import torch", RIGHT, shares)}
+    )
+    [result] = grade(folder, tmp_path / "a.csv")
+    assert result.chapter == "06, 07" and result.total(practice=True)[0] == 2
+    put(folder, {"a.ipynb": FULL, "b.ipynb": FULL})
+    with pytest.raises(LabError, match='"midterm". Give its key'):
+        grade(folder, tmp_path / "a.csv")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="runs shell scripts")
+def test_the_autograders_two_scripts(exam, tmp_path):
+    with zipfile.ZipFile(exam / "key/autograder.zip") as archive:
+        archive.extractall(tmp_path / "source")
+    put(tmp_path, {"submission/m.ipynb": PART})
+    # Our own libraries stand in for the download.
+    variables = os.environ | {
+        "AUTOGRADER": str(tmp_path),
+        "PATH": os.path.dirname(sys.executable)
+        + os.pathsep
+        + os.environ["PATH"],
+        "PYTHONPATH": sysconfig.get_path("purelib"),
+        "PIP_NO_INDEX": "1",
+    }
+    for script in ("setup.sh", "run_autograder"):
+        subprocess.run(
+            ["bash", tmp_path / "source" / script], env=variables, check=True
+        )
+    results = json.loads((tmp_path / "results/results.json").read_text())
+    marks = [(t["name"], t["score"], t["max_score"]) for t in results["tests"]]
+    assert marks == [("attention_weights", 0, 3), ("halved", 1.5, 1.5)]
+    assert (
+        results["score"] == 1.5
+        and "too sharp" in results["tests"][0]["output"]
+    )
+
+
+ROSTER = "Last name,First name,Section\nLi,Wei,A\nLi,Na,A\nDoe,Ann,A\n"
+
+
+def test_numbered_names_are_not_taken_for_canvas(run):
+    rows = run(
+        {"exam_2026_10_ann.ipynb": FULL, "exam_2026_10_bob.ipynb": PART}
+    )
+    assert [row["points"] for row in rows.values()] == ["4.5", "1.5"]
+
+
+def test_a_roster_gathers_a_students_files_and_loses_nobody(run, tmp_path):
+    roster = put(tmp_path, {"r.csv": ROSTER}) / "r.csv"
+    files = {
+        "A/Ann Doe/first.ipynb": notebook(MARK, RIGHT),
+        "A/Ann Doe/second.ipynb": notebook(MARK, HALVED),
+        "A/li_na.ipynb": PART,
+        "A/stranger.ipynb": FULL,
+    }
+    rows = run(files, roster=roster)
+    assert {label: row["points"] for label, row in rows.items()} == {
+        "Li Wei": "0",
+        "Li Na": "1.5",
+        "Doe Ann": "4.5",
+        "A/stranger.ipynb": "4.5",
+    }
+    with pytest.raises(LabError, match="Li Na was graded before"):
+        run({"Wei Li.ipynb": FULL}, roster=roster)
+    with pytest.raises(LabError, match="No submission matches"):
+        run({"stranger.ipynb": FULL}, roster=roster)
+
+
+def test_a_stale_copy_of_the_sheet_pins_no_mark(run, tmp_path):
+    stale = run({"roe_12_1_m.ipynb": PART})
+    run({"roe_12_2_m.ipynb": FULL})
+    [row] = stale.values()
+    save_rows(tmp_path / "m.csv", [row | {"comment": "Good."}])
+    roster = put(tmp_path, {"r.csv": 'Student,ID\n"Roe, Bob",12\n'}) / "r.csv"
+    [row] = run(roster=roster).values()
+    assert (row["points"], row["comment"]) == ("4.5", "Good.")
+
+
+def test_a_sheet_is_not_reused_for_another_assignment(run, tmp_path):
+    run({"a.ipynb": FULL})
+    folder = put(tmp_path / "in", {"a.ipynb": notebook(RIGHT)})
+    with pytest.raises(LabError, match="another assignment's"):
+        grade(folder, tmp_path / "m.csv")
+
+
+def test_written_answers_are_found_and_marked_again_if_changed(run, tmp_path):
+    question, prompt = "## `why` (2 points)\n\nWhy?", ANSWER.format("why")
+    files = {
+        "a.ipynb": notebook(MARK, RIGHT, f"md {question}", "md Typed over."),
+        "b.py": f'"""{MARK}\n{question}\n\n{prompt}\nExported.\n"""\n{RIGHT}',
+        "c.zip": zipped(
+            {"new.ipynb": ESSAY, "old.ipynb": notebook(MARK, f"md {prompt}Hm")}
+        ),
+        "d.ipynb": notebook(MARK, RIGHT, f"md {question}", f"md {prompt}"),
+    }
+    assert "no written answer" in run(files)["d.ipynb"]["notes"]
+    written = rows_of(tmp_path / "m_written.csv")
+    assert [row["answer"] for row in written[:2]] == [
+        "Typed over.",
+        "Exported.",
+    ]
+    assert (
+        "Variance" in written[2]["answer"]
+        and "old.ipynb] Hm" in written[2]["answer"]
+    )
+    save_rows(
+        tmp_path / "m_written.csv", [row | {"points": "20"} for row in written]
+    )
+    rows = run(files | {"a.ipynb": ESSAY})
+    assert "20 is outside 0 to 2" in rows["b.py"]["notes"]
+    assert rows["a.ipynb"]["why"] == ""
+    assert (
+        rows_of(tmp_path / "m_written.csv")[0]["points for an earlier answer"]
+        == "20"
+    )
+
+
+def test_a_crowded_zip_costs_nothing(run):
+    uses = notebook(
+        MARK, "from utils.half import my_halved\nfrom mine import *", CHECK
+    )
+    crowd = {f"data/{n}.txt": "" for n in range(2500)}
+    crowd |= {f"{n}.py": "x = 1" for n in range(25)}
+    crowd |= {
+        "w/utils/half.py": HALVED,
+        "w/mine (1).py": RIGHT,
+        "w/mine.py": WRONG,
+    }
+    files = {"a.zip": zipped(crowd | {"w/m.ipynb": uses})}
+    for _ in range(2):
+        assert run(files)["a.zip"]["points"] == "4.5"

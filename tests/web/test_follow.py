@@ -1,0 +1,107 @@
+"""What "Follow a sentence" says that the reader will see is so."""
+
+import pytest
+import torch
+
+from tools import ROOT
+from tools.browser import chromium
+from tools.browser.worker import Worker
+from transformer_lab import Translator
+
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
+
+SENTENCE = "The dog has bitten the man."
+GERMAN = "Der Hund hat den Mann gebissen."
+ENCODER = [f"encoder.{layer}.self_attention" for layer in range(4)]
+PAGE = " ".join((ROOT / "book/follow.md").read_text("utf-8").split())
+
+
+@pytest.fixture(scope="module")
+def worker():
+    with chromium() as browser:
+        yield Worker(browser, Translator.load(device="cpu"))
+
+
+@pytest.fixture(scope="module")
+def seen(worker):
+    return worker.follow(SENTENCE)
+
+
+def heads(*layers):
+    return [f"{layer}.{head}" for layer in layers for head in range(4)]
+
+
+def test_the_sentence_and_the_sizes(worker, seen):
+    assert f"sentence {SENTENCE}" in PAGE and seen["translation"] == GERMAN
+    assert seen["target"][5:7] == ["▁geb", "issen"]
+    config = worker.ask("() => model.config", None)
+    assert list(config.values())[:6] == [8000, 192, 4, 768, 4, 2]
+
+
+def test_what_the_heads_and_units_do(seen):
+    def note(name):
+        return torch.tensor(seen["notes"][name])
+
+    assert note("encoder.0.self_attention.weights")[0, 2, 3] > 0.5
+    second = note("encoder.1.self_attention.weights")
+    assert second[2].diagonal(-1).min() > 0.5
+    assert second[3].diagonal(1).median() > 0.5
+    to_bitten = note("decoder.1.cross_attention.weights").argmax(-1) == 3
+    assert to_bitten[:, 5].all() and to_bitten[:, 2].sum() > 2
+    for layer in range(4):
+        hidden = note(f"encoder.{layer}.feed_forward.hidden")
+        assert (hidden > 0).float().mean(dim=1).max() < 0.5
+
+
+@pytest.mark.parametrize(
+    "off, expected",
+    [
+        (["positions"], "Der Mann hat den Hund gebissen."),
+        (["scaling"], "Der Hund ist dem Mann gebissen."),
+        (["mask"], GERMAN),
+        (heads(*ENCODER), GERMAN),
+        (
+            [f"encoder.{layer}.feed_forward" for layer in range(4)],
+            "Der Hund hat den Hund gebissen.",
+        ),
+        (["encoder.0.feed_forward"], GERMAN),
+        (["encoder.3.feed_forward"], GERMAN),
+    ],
+)
+def test_what_a_switch_does(worker, off, expected):
+    assert worker.follow(SENTENCE, off=off)["written"] == expected
+
+
+def test_the_other_sentences(worker):
+    minding = "She looks after the children."
+    assert "kümmert sich um" in worker.follow(minding)["written"]
+    assert "sieht" in worker.follow(minding, off=heads(*ENCODER))["written"]
+    brush = worker.follow("I need a toothbrush.")
+    assert "".join(brush["source"][-6:-2]) == "▁toothbrush"
+    assert "".join(brush["target"][-6:-2]) == "▁Zahnbürste"
+    assert "Hedgehog" in worker.follow("The hedgehog is sleeping.")["written"]
+    one = worker.follow("Where do you live?")
+    forced = [one["targetIds"][0], one["choices"][1][1][0]]
+    several = worker.follow("Where do you live?", forced=forced)
+    assert one["written"] == "Wo wohnst du?"
+    assert several["written"] == "Wo wohnt ihr?"
+
+
+def test_with_no_cross_attention_the_source_is_lost(worker):
+    off = heads("decoder.0.cross_attention", "decoder.1.cross_attention")
+    one, other = (
+        worker.follow(text, off=off)["written"]
+        for text in (SENTENCE, "Where is the station?")
+    )
+    assert "Hund" not in one and one.split()[:4] == other.split()[:4]
+
+
+def test_the_choices_and_the_beam(worker, seen):
+    assert seen["choices"][5][0][3] > 0.9
+    first, second = seen["choices"][2][:2]
+    assert (first[1], second[1]) == ("▁hat", "▁ist") and second[3] > 0.2
+    forced = [*seen["targetIds"][:2], second[0]]
+    overruled = worker.follow(SENTENCE, forced=forced)
+    assert overruled["written"] == "Der Hund ist dem Mann gebissen."
+    assert seen["search"]["steps"][2]["candidates"][1][:2] == [0, "▁ist"]
+    assert worker.follow(SENTENCE, beam=1)["written"] == GERMAN

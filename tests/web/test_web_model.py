@@ -1,0 +1,189 @@
+"""The browser's copy of the translator computes what Python's does."""
+
+import copy
+import csv
+import random
+from dataclasses import astuple
+
+import pytest
+import torch
+
+from tools import ROOT
+from tools.browser import chromium
+from tools.browser.worker import Worker
+from transformer_lab import Translator
+from transformer_lab.data.corpora import multi30k
+from transformer_lab.data.text import clean
+from transformer_lab.data.tokenizer import Tokenizer
+from transformer_lab.decoding import generate
+from transformer_lab.models import Transformer, TransformerConfig, transformer
+from transformer_lab.tokens import BOS, EOS
+from transformer_lab.web.example import follow
+
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
+
+SENTENCE = "I know that the old dog has chased our cat."
+with (ROOT / "experiments/weights/typed_sentences.tsv").open(
+    encoding="utf-8"
+) as file:
+    ROWS = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+    TYPED = [row["typed"] for row in ROWS if row["half"] == "tuning"]
+SCRAPS = (
+    "café cafe\u0301 Zoë Ångström ñ ß İ ǅ 🙂 👨‍👩‍👧 1️⃣ :) <3 你好 ไทย ٣ ² ½ "
+    "① ▁ a▁b "
+    "ﬁsh 3.14 1,250.50 12:30 $5 € No. Mr. J. U.S. p.m. I. a@b.org #x ~/a.py "
+    "x_y WHY DOG. Python dog dog dog The the it's <s> </s> <0x41> <b> ... … ! "
+    "? . , - ( ) \" “ ” ' \u00ad \u200b \ufeff"
+).split() + [" ", "  ", "\t", "\n", "\u00a0", "\x85", "\x1c", "\u2028"]
+
+
+def odd_texts(count):
+    rng = random.Random(0)
+    return ["", *SCRAPS] + [
+        "".join(
+            rng.choice(SCRAPS) + " " * (rng.random() < 0.7)
+            for _ in range(rng.randint(1, 9))
+        )
+        for _ in range(count)
+    ]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def everyday():
+    return Translator.load(device="cpu")
+
+
+@pytest.fixture(scope="module")
+def worker(browser, everyday):
+    return Worker(browser, everyday)
+
+
+@pytest.mark.download
+def test_pieces_equal_sentencepieces(worker, everyday):
+    texts = [source for source, _ in multi30k("test2016")] + odd_texts(1000)
+    ids = list(map(everyday.tokenizer.encode, texts))
+    assert worker.pieces(texts) == ids
+    decoded = worker.ask("all => all.map(ids => tokenizer.decode(ids))", ids)
+    assert decoded == list(map(everyday.tokenizer.decode, ids))
+
+
+def test_typed_text_is_cut_tidied_and_restored_alike(worker, everyday):
+    texts = TYPED + odd_texts(3000)
+    outputs = ["", "① na na na ②.", "Ja 14, 3!"]
+    found = worker.ask(
+        """([texts, outputs]) => texts.map(text => read(text).map(s => [
+            Object.values(s), Object.values(s.hidingNumbers()),
+            outputs.map(x => [s.restore(x), s.lostNumber(x)])]))""",
+        [texts, outputs],
+    )
+
+    def fields(sentence):
+        *parts, hidden = astuple(sentence)
+        return [*parts, list(map(list, hidden))]
+
+    for text, ours in zip(texts, found, strict=True):
+        assert ours == [
+            [
+                fields(s),
+                fields(s.hiding_numbers()),
+                [[s.restore(x), s.lost_number(x)] for x in outputs],
+            ]
+            for s in everyday.conventions.sentences(clean(text))
+        ], text
+
+
+@pytest.mark.parametrize("beam, first", [(5, 0), (1, 1)])
+def test_translations_equal_pythons(worker, everyday, beam, first):
+    texts = TYPED[first::3]
+    assert worker.translate(texts, beam) == everyday.translate(texts, beam)
+
+
+def assert_alike(ours, theirs):
+    """Nested lists and dictionaries; `ours` may have further keys."""
+    if isinstance(theirs, dict):
+        for key in theirs:
+            assert_alike(ours[key], theirs[key])
+    elif isinstance(theirs, list | tuple):
+        for pair in zip(ours, theirs, strict=True):
+            assert_alike(*pair)
+    elif isinstance(theirs, float):
+        assert abs(ours - theirs) < 1e-3
+    else:
+        assert ours == theirs
+
+
+def test_every_number_on_show_is_pytorchs(worker, everyday):
+    assert_alike(worker.follow(SENTENCE), follow(everyday, SENTENCE))
+
+
+@pytest.mark.parametrize("positions", ["sinusoidal", "learned", "none"])
+@pytest.mark.parametrize("pre_norm", [True, False])
+def test_so_it_is_for_any_shape_of_model(browser, pre_norm, positions):
+    torch.manual_seed(0)
+    tokenizer = Tokenizer.train([SENTENCE] * 20, 330)
+    shape = len(tokenizer), 15, 3, 22, 2, 3
+    model = Transformer(TransformerConfig(*shape, 0, pre_norm, positions))
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter += 0.2 * torch.randn_like(parameter)
+        model.embedding.weight[4:260] = 0  # or it may write half a letter
+    own = Translator(model, tokenizer, {"length_penalty": 0.6})
+    found = Worker(browser, own).follow("the old cat")
+    assert_alike(found, follow(own, "the old cat"))
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        "positions",
+        "scaling",
+        "mask",
+        "encoder.1.feed_forward",
+        "encoder.1.self_attention.2",
+        "decoder.0.self_attention.3",
+        "decoder.1.cross_attention.0",
+    ],
+)
+@torch.no_grad()
+def test_a_switch_equals_the_same_change_in_pytorch(
+    worker, everyday, monkeypatch, part
+):
+    model = copy.deepcopy(everyday.model)
+    d_k = model.config.width // model.config.heads
+    if part == "positions":
+        model.positions.kind = "none"
+    elif part == "scaling":
+        for name, parameter in model.named_parameters():
+            if ".query." in name:
+                parameter *= d_k**0.5
+    elif part == "mask":
+        monkeypatch.setattr(transformer, "causal_mask", lambda *_: None)
+    elif part.endswith("feed_forward"):
+        for parameter in model.get_submodule(part).shrink.parameters():
+            parameter.zero_()
+    else:
+        name, _, head = part.rpartition(".")
+        model.get_submodule(name).output.weight.split(d_k, 1)[
+            int(head)
+        ].zero_()
+
+    source = everyday.tokenizer.encode(SENTENCE)
+    alpha = everyday.config["length_penalty"]
+    [ids] = generate(model, [source], 5, alpha, cache=False)
+    found = worker.follow(SENTENCE, off=[part])
+    assert found["targetIds"] == [*ids, EOS]
+    inputs = torch.tensor([[*source, EOS]]), torch.tensor([[BOS, *ids[:3]]])
+    tokens, _, logits, _ = zip(*found["choices"][3], strict=True)
+    broken, intact = (
+        each(*inputs)[0, -1, list(tokens)].tolist()
+        for each in (model, everyday.model)
+    )
+    assert logits == pytest.approx(broken, abs=1e-3)
+    if part != "mask":  # which the patch took from both
+        assert logits != pytest.approx(intact, abs=1e-3)

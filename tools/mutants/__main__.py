@@ -1,0 +1,3 @@
+from tools.mutants import main
+
+main()

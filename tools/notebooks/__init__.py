@@ -1,0 +1,1 @@
+"""Reading, filling, running and checking a chapter's notebook."""

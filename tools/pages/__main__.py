@@ -1,0 +1,3 @@
+from tools.pages import write
+
+write()
