@@ -20,11 +20,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from tools import ROOT
 from tools.notebooks.setup_cell import set_address
 from tools.slides import slides
+from tools.slides.page import MATHJAX
 from transformer_lab import __version__
 from transformer_lab.teaching.notebooks import without_links
 
 WHEEL = f"transformer_lab-{__version__}-py3-none-any.whl"
 COLAB = "https://colab.research.google.com/github/{}/blob/gh-pages/notebooks"
+SHARED = "mathjax.js"  # beside the decks, so that their folder works alone
 
 
 def repository() -> str:
@@ -70,13 +72,14 @@ def write_downloads(app: Sphinx, error: Exception | None) -> None:
         return
     site = Path(app.outdir)
     (site / "slides").mkdir(exist_ok=True)
+    (site / "slides" / SHARED).write_bytes(MATHJAX.read_bytes())
     (site / ".nojekyll").touch()  # or GitHub Pages leaves out _static
     whole = Path(app.srcdir).resolve() == ROOT  # not a one-page preview
     for path in Path(app.srcdir).glob("notebooks/*.ipynb"):
         notebook = nbformat.read(path, as_version=4)
         if whole:
             deck = site / "slides" / f"{path.stem}.html"
-            deck.write_text(slides(notebook), encoding="utf-8")
+            deck.write_text(slides(notebook, SHARED), encoding="utf-8")
         if repository():
             prepare_for_colab(notebook, repository())
         for cell in notebook.cells:
@@ -87,7 +90,16 @@ def write_downloads(app: Sphinx, error: Exception | None) -> None:
         list(WheelBuilder(str(ROOT)).build(directory=str(site)))
 
 
+def remove_unused_mathjax(app: Sphinx, error: Exception | None) -> None:
+    """MathJax comes in many alternative bundles, and the pages load one."""
+    used = Path(app.outdir, "_static", app.config.mathjax_path)
+    for bundle in used.parent.glob("*.js"):
+        if bundle != used:
+            bundle.unlink()
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("doctree-read", add_buttons)
     app.connect("build-finished", write_downloads)
+    app.connect("build-finished", remove_unused_mathjax, priority=900)  # last
     return {"parallel_read_safe": True}

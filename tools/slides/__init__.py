@@ -21,10 +21,10 @@ def deck(chapter: Chapter, notebook: NotebookNode) -> Deck:
     return parse(path.read_text("utf-8"), sections(notebook), name)
 
 
-def slides(notebook: NotebookNode) -> str:
+def slides(notebook: NotebookNode, mathjax: str = "") -> str:
     """The deck of one of the book's notebooks, as a page of HTML."""
     title = notebook.cells[0].source.partition("\n")[0].removeprefix("# ")
     for chapter in chapters():
         if chapter.title == title:
-            return page(chapter, deck(chapter, notebook))
+            return page(chapter, deck(chapter, notebook), mathjax)
     raise LabError(f"No chapter is called {title!r}.")

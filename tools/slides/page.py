@@ -1,4 +1,4 @@
-"""Set a deck as one page of HTML that needs no other file."""
+"""Set a deck as one page of HTML."""
 
 import re
 from html import escape
@@ -16,14 +16,19 @@ UNBROKEN = r'<span style="white-space: nowrap">\g<0></span>'
 TALL = 0.85  # height over width, above which a picture takes the full height
 
 
-def page(chapter: Chapter, deck: Deck) -> str:
+def page(chapter: Chapter, deck: Deck, mathjax: str = "") -> str:
+    """Given an address for `mathjax`, the page holds no copy of its own."""
     shown = [cover(chapter, deck.sections[0])]
     shown += [frame(slide, deck.sections) for slide in deck.slides]
     parts = {
         "TITLE": escape(chapter.title),
         "SLIDES": MATHS_AND_STOP.sub(UNBROKEN, "\n".join(shown)),
         "NOTES": "\n".join(notes(*pair) for pair in enumerate(deck.sections)),
-        "MATHJAX": MATHJAX.read_text(encoding="utf-8"),
+        "MATHJAX": (
+            f'<script src="{mathjax}"></script>'
+            if mathjax
+            else f"<script>{MATHJAX.read_text(encoding='utf-8')}</script>"
+        ),
     }
     template = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
     return re.sub(r"@([A-Z]+)@", lambda match: parts[match[1]], template)
