@@ -246,6 +246,8 @@ def _export(parser: argparse.ArgumentParser) -> None:
         "--model", **_MODEL, help="a folder, everyday (default) or transformer"
     )
     add("--out", **_FOLDER, required=True, help="where to write the pages")
+    add("--languages", nargs=2, metavar=("FROM", "TO"), help="their names")
+    add("--example", action="append", default=[], help="a sentence to offer")
 
 
 def _assign(parser: argparse.ArgumentParser) -> None:

@@ -3,16 +3,18 @@
 `translator` is the front page's box; its lines are the fixed examples.
 `stage NAME` is a stage of "Follow a sentence". The first, `sentence`, takes as
 its line the example that all of them show until the model is downloaded.
+The role `size` gives one of the model's sizes, so that the text types none.
 """
 
 import json
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
-from sphinx.util.docutils import SphinxDirective
+from sphinx.util.docutils import SphinxDirective, SphinxRole
 
 if TYPE_CHECKING:
     from transformer_lab import Translator
@@ -58,6 +60,20 @@ class Stage(SphinxDirective):
         return [node]
 
 
+class Size(SphinxRole):
+    def run(self) -> tuple[list[nodes.Node], list[nodes.system_message]]:
+        model = everyday().model
+        sizes = asdict(model.config)
+        parameters = sum(each.numel() for each in model.parameters())
+        sizes["million_parameters"] = round(parameters / 1e6, 1)
+        sizes["d_k"] = sizes["width"] // sizes["heads"]
+        sizes["root_d_k"] = round(sizes["d_k"] ** 0.5, 1)
+        for stack in ("encoder", "decoder"):
+            sizes[f"{stack}_heads"] = sizes[f"{stack}_layers"] * sizes["heads"]
+        self.env.note_reread()
+        return [nodes.Text(f"{sizes[self.text]:,g}")], []
+
+
 def add_scripts(
     app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any
 ) -> None:
@@ -81,5 +97,6 @@ def add_scripts(
 def setup(app: Sphinx) -> dict[str, bool]:
     app.add_directive("translator", Box)
     app.add_directive("stage", Stage)
+    app.add_role("size", Size())
     app.connect("html-page-context", add_scripts)
     return {"parallel_read_safe": True}

@@ -6,13 +6,16 @@ import torch
 from tools import ROOT
 from tools.browser import chromium
 from tools.browser.worker import Worker
-from transformer_lab import Translator
+from transformer_lab import Translator, model_folder
+from transformer_lab.translator import SHIPPED
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 SENTENCE = "The dog has bitten the man."
 GERMAN = "Der Hund hat den Mann gebissen."
-ENCODER = [f"encoder.{layer}.self_attention" for layer in range(4)]
+CONFIG = model_folder.read_config(SHIPPED / "everyday")["model"]
+LAYERS = range(CONFIG["encoder_layers"])
+ENCODER = [f"encoder.{layer}.self_attention" for layer in LAYERS]
 PAGE = " ".join((ROOT / "book/follow.md").read_text("utf-8").split())
 
 
@@ -28,14 +31,13 @@ def seen(worker):
 
 
 def heads(*layers):
-    return [f"{layer}.{head}" for layer in layers for head in range(4)]
+    numbers = range(CONFIG["heads"])
+    return [f"{layer}.{head}" for layer in layers for head in numbers]
 
 
-def test_the_sentence_and_the_sizes(worker, seen):
+def test_the_sentence_and_its_pieces(seen):
     assert f"sentence {SENTENCE}" in PAGE and seen["translation"] == GERMAN
     assert seen["target"][5:7] == ["▁geb", "issen"]
-    config = worker.ask("() => model.config", None)
-    assert list(config.values())[:6] == [8000, 192, 4, 768, 4, 2]
 
 
 def test_what_the_heads_and_units_do(seen):
@@ -48,7 +50,7 @@ def test_what_the_heads_and_units_do(seen):
     assert second[3].diagonal(1).median() > 0.5
     to_bitten = note("decoder.1.cross_attention.weights").argmax(-1) == 3
     assert to_bitten[:, 5].all() and to_bitten[:, 2].sum() > 2
-    for layer in range(4):
+    for layer in LAYERS:
         hidden = note(f"encoder.{layer}.feed_forward.hidden")
         assert (hidden > 0).float().mean(dim=1).max() < 0.5
 
@@ -61,11 +63,11 @@ def test_what_the_heads_and_units_do(seen):
         (["mask"], GERMAN),
         (heads(*ENCODER), GERMAN),
         (
-            [f"encoder.{layer}.feed_forward" for layer in range(4)],
+            [f"encoder.{layer}.feed_forward" for layer in LAYERS],
             "Der Hund hat den Hund gebissen.",
         ),
         (["encoder.0.feed_forward"], GERMAN),
-        (["encoder.3.feed_forward"], GERMAN),
+        ([f"encoder.{LAYERS[-1]}.feed_forward"], GERMAN),
     ],
 )
 def test_what_a_switch_does(worker, off, expected):
@@ -88,7 +90,12 @@ def test_the_other_sentences(worker):
 
 
 def test_with_no_cross_attention_the_source_is_lost(worker):
-    off = heads("decoder.0.cross_attention", "decoder.1.cross_attention")
+    off = heads(
+        *(
+            f"decoder.{n}.cross_attention"
+            for n in range(CONFIG["decoder_layers"])
+        )
+    )
     one, other = (
         worker.follow(text, off=off)["written"]
         for text in (SENTENCE, "Where is the station?")

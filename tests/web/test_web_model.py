@@ -11,7 +11,7 @@ import torch
 from tools import ROOT
 from tools.browser import chromium
 from tools.browser.worker import Worker
-from transformer_lab import Translator
+from transformer_lab import Translator, model_folder
 from transformer_lab.data.corpora import multi30k
 from transformer_lab.data.text import clean
 from transformer_lab.data.tokenizer import Tokenizer
@@ -19,6 +19,7 @@ from transformer_lab.decoding import generate
 from transformer_lab.models import Transformer, TransformerConfig, transformer
 from transformer_lab.tokens import BOS, EOS
 from transformer_lab.web.example import follow
+from transformer_lab.web.scripts import contents, scripts
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -136,6 +137,41 @@ def test_so_it_is_for_any_shape_of_model(browser, pre_norm, positions):
     own = Translator(model, tokenizer, {"length_penalty": 0.6})
     found = Worker(browser, own).follow("the old cat")
     assert_alike(found, follow(own, "the old cat"))
+
+
+@pytest.mark.parametrize(
+    "dtype, stored",
+    [
+        (torch.int8, "int8"),
+        (torch.float16, "float16"),
+        (torch.float32, "float32"),
+    ],
+)
+def test_the_browser_has_exactly_pythons_weights(
+    browser, tmp_path, dtype, stored
+):
+    torch.manual_seed(0)
+    tokenizer = Tokenizer.train([SENTENCE] * 20, 330)
+    # Odd sizes, so that a float begins at an odd byte.
+    model = Transformer(TransformerConfig(len(tokenizer), 15, 3, 23, 1, 1))
+    model.embedding.weight.data[4:260] = 0
+    model_folder.save(tmp_path, model, tokenizer, {}, dtype)
+    own = Translator.load(tmp_path, "cpu")
+    assert contents(own)[0]["arrays"]["embedding.weight"][0][0] == stored
+    assert Worker(browser, own).ask("() => model.weights", None) == {
+        name: weight.flatten().tolist()
+        for name, weight in own.model.state_dict().items()
+    }
+
+
+def test_twelve_million_parameters_in_8_bits_are_under_18_mb(
+    everyday, tmp_path
+):
+    model = Transformer(TransformerConfig(12_000, 256, 4, 1152, 8, 2))
+    assert sum(each.numel() for each in model.parameters()) > 11.9e6
+    model_folder.save(tmp_path, model, everyday.tokenizer, {}, torch.int8)
+    files = scripts(Translator.load(tmp_path, "cpu"))
+    assert sum(map(len, files.values())) < 17.5e6
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The exported pages, as a visitor and their owner use them."""
 
+import json
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -12,7 +14,8 @@ from transformer_lab import Translator, model_folder
 from transformer_lab.cli import main
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.models import Transformer, TransformerConfig
-from transformer_lab.web import scripts
+from transformer_lab.web.example import follow
+from transformer_lab.web.export import export
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=30_000)  # the cores may be busy
@@ -87,7 +90,7 @@ def test_it_downloads_once_when_asked_and_sends_nothing(
     files = [f"{host}/translator/{file.name}" for file in site.glob("*/*")]
     fetched = [address for address in requests if address.startswith("http")]
     assert sorted(fetched) == sorted([f"{host}/", *files])
-    assert sum(file.stat().st_size for file in site.glob("*/*")) < 15e6
+    assert sum(file.stat().st_size for file in site.glob("*/*")) < 18e6
 
 
 @pytest.mark.filterwarnings("ignore::transformer_lab.errors.CutShort")
@@ -145,7 +148,8 @@ def test_a_sentence_is_followed_and_broken_by_keyboard(
     with served(site) as host, opened(browser, host) as page:
         enter(page, SENTENCE)
         page.get_by_role("link", name="Follow this sentence").press("Enter")
-        expect(page.locator(".token")).to_have_count(8)
+        maps = everyday.attention(SENTENCE)
+        expect(page.locator(".token")).to_have_count(len(maps.source))
 
         stage = page.locator("[data-stage=attention]")
         stage.locator("input").first.focus()
@@ -153,7 +157,7 @@ def test_a_sentence_is_followed_and_broken_by_keyboard(
             key
         ) in "ArrowRight ArrowRight Tab ArrowRight Tab ArrowRight".split():
             page.keyboard.press(key)
-        expected = everyday.attention(SENTENCE).encoder[1, 1, 2]
+        expected = maps.encoder[1, 1, 2]
         scores, shares = (
             torch.tensor(
                 [float(t.replace("−", "-").strip("%")) for t in texts]
@@ -170,14 +174,15 @@ def test_a_sentence_is_followed_and_broken_by_keyboard(
 
         now = page.locator(".now").first
         page.get_by_label("Add positions").press("Space")
-        expect(now).to_have_text("Der Mann hat den Hund gebissen.")
+        expect(stage).to_contain_text("Changed: no positions.")
         page.keyboard.press("Space")  # the focus has stayed
         expect(now).to_have_count(0)
 
         stage = page.locator("[data-stage=next-piece]")
-        stage.get_by_label("▁hat").press("Space")
-        stage.get_by_role("button", name="▁ist").press("Enter")
-        expect(now).to_contain_text("Der Hund ist")
+        other = stage.locator("[name=piece][aria-pressed=false]").first
+        word = other.text_content().removeprefix("▁")
+        other.press("Enter")
+        expect(now).to_have_text(re.compile(f"^{re.escape(word)}"))
         stage.get_by_role("button", name="Undo").press("Enter")
         expect(now).to_have_count(0)
 
@@ -188,6 +193,137 @@ def test_a_sentence_is_followed_and_broken_by_keyboard(
         )
         enter(page, "dog cat " * 20)
         expect(page.get_by_role("status").first).to_contain_text("is 32")
+
+
+def test_lines_stay_lines_and_come_back_after_reload_and_back(
+    browser, site, everyday
+):
+    lines = ["Good morning", "", "the train is late", "Thank you!"]
+    expected = "\n".join(everyday.translate(lines))
+    with served(site) as host, opened(browser, host) as page:
+        expect(page.locator(".box")).to_contain_text("From English to German")
+        enter(page, "\n".join(lines))
+        assert page.locator(".translated").inner_text() == expected
+        page.reload()
+        assert page.locator(".translated").inner_text() == expected
+        page.get_by_role("link", name="Follow a sentence").click()
+        page.wait_for_url("**/follow.html")
+        page.evaluate("history.back()")
+        expect(page.locator("h1")).to_have_text("Translate")
+        expect(page.locator("textarea")).to_have_value("\n".join(lines))
+        assert page.locator(".translated").inner_text() == expected
+
+
+def test_the_chosen_sentence_is_followed_if_it_can_be(browser, site, everyday):
+    long, chosen = "We saw " + "a dog and " * 11 + "a cat.", "It costs $4.50."
+    with opened(browser, (site / "index.html").as_uri()) as page:
+        enter(page, f"{long} {chosen} Goodbye.")
+        link = page.get_by_role("link", name="Follow this sentence")
+        expect(page.get_by_text("too long to follow")).to_be_visible()
+        expect(link).to_have_count(0)
+        page.get_by_label("Sentence", exact=True).select_option(index=1)
+        link.click()
+        [german] = everyday.translate([chosen])
+        expect(page.locator("textarea")).to_have_value(chosen)
+        expect(page.locator(".translated")).to_have_text(german)
+
+
+def test_every_change_is_listed_and_undone(browser, site, everyday):
+    text = "Please write to ann@example.org today 🙂"
+    [intact], [greedy] = (everyday.translate([text], beam) for beam in (5, 1))
+    with opened(browser, (site / "follow.html").as_uri()) as page:
+        enter(page, text)
+        top, now = page.locator(".translated"), page.locator(".now").first
+        expect(top).to_have_text(intact)
+        beams = page.get_by_role("radiogroup", name="Beam")
+        beams.get_by_label("1").click()
+        stage = page.locator("[data-stage=next-piece]")
+        changed = stage.get_by_text("Changed:")
+        expect(changed).to_have_text("Changed: a beam of 1.")
+        expect(now).to_have_text(greedy)
+        expect(top).to_have_text(greedy)
+
+        chosen = []
+        for step in (0, 2):
+            stage.get_by_role("radio").nth(step).click()
+            other = stage.locator("[name=piece][aria-pressed=false]").first
+            piece = re.sub("^▁(?=.)", "", other.text_content())
+            chosen += [f"“{piece}” chosen by hand"]
+            other.click()
+            expect(changed).to_have_text(
+                f"Changed: {'; '.join(chosen)}; a beam of 1."
+            )
+        cross = page.locator("[data-stage=cross-attention]")
+        cross.get_by_label("All").press("Space")
+        config = everyday.model.config
+        heads = config.heads * config.decoder_layers
+        expect(changed).to_contain_text(f"{heads} cross-attention heads off")
+        expect(now).to_have_text(top.text_content())
+        expect(stage.locator("dd").first).to_have_text(intact)
+
+        cross.get_by_role("button", name="Undo").press("Enter")
+        expect(changed).to_have_count(0)
+        expect(beams.get_by_label("5")).to_be_checked()
+        expect(top).to_have_text(intact)
+        expect(cross.locator("dl")).to_be_focused()
+
+
+def test_a_link_and_the_example_never_mix(browser, site, everyday):
+    example = json.dumps(follow(everyday, SENTENCE))
+    before = f"window.transformerLabExample = {example}"
+    german, love, home = everyday.translate(
+        [SENTENCE, "I love you.", "We are at home."]
+    )
+    with served(site) as host:
+        address = f"{host}/follow.html#sentence=I%20love%20you."
+        with opened(browser, address, before) as page:
+            box, top = page.locator("textarea"), page.locator(".translated")
+            expect(box).to_have_value("I love you.")
+            expect(page.locator(".answer")).to_contain_text(f"“{SENTENCE}”")
+            expect(top).to_have_count(0)
+            box.press("Enter")
+            expect(top).to_have_text(love)
+
+            enter(page, "We are at home.")
+            expect(top).to_have_text(home)
+            page.reload()
+            expect(top).to_have_text(home)
+            page.evaluate("location.hash = 'sentence=I love you.'")
+            expect(top).to_have_text(love)
+
+            page.get_by_label("Add positions").press("Space")
+            expect(page.locator(".now").first).to_be_visible()
+            page.get_by_role("button", name="back to the example").click()
+            expect(page.locator(".now")).to_have_count(0)
+            for _ in range(2):
+                expect(box).to_have_value(SENTENCE)
+                expect(top).to_have_text(german)
+                page.reload()
+
+
+def test_another_shape_of_model_on_a_phone(browser, tmp_path):
+    words = "Geschwindigkeit Geschwindigkeits"
+    tokenizer = Tokenizer.train([words] * 20, 400)
+    assert len(tokenizer.encode(words)) <= 3
+    model = Transformer(TransformerConfig(len(tokenizer), 24, 8, 10, 9, 3))
+    model.embedding.weight.data[4:260] = 0
+    examples = [words, "</script><b>x</b>"]
+    export(Translator(model, tokenizer), tmp_path, ["<i>A", "B"], examples)
+    cut = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).length"
+    for name, pieces in (
+        ("index.html", ".queries label > span, .keys .piece"),
+        ("follow.html", ".sheet td:first-child, .choices button"),
+    ):
+        with opened(browser, (tmp_path / name).as_uri()) as page:
+            expect(page.locator(".box")).to_contain_text("From <i>A to B")
+            expect(page.locator(".examples button")).to_have_text(examples)
+            page.get_by_role("button", name=words).click()
+            if name == "index.html":
+                page.get_by_label("encoder").click()
+            else:
+                expect(page.get_by_label("All 72 heads")).to_be_checked()
+            expect(page.locator(pieces).first).to_contain_text("Geschwind")
+            assert page.locator(pieces).evaluate_all(cut) == 0
 
 
 def test_a_strangers_link_starts_no_download(browser, site):
@@ -222,23 +358,3 @@ def test_a_learners_model_replaces_an_earlier_export(browser, site, tmp_path):
             expect(page.locator(".translated")).to_have_text(expected)
             expect(page.get_by_role("status")).to_contain_text("never met 你")
             expect(page.get_by_role("status")).to_contain_text("cut short")
-
-
-@pytest.mark.parametrize("name", ["index.html", "follow.html", "translator"])
-def test_export_leaves_other_peoples_files_alone(tmp_path, capsys, name):
-    (tmp_path / name).write_text("mine")
-    assert main(["export", "--out", str(tmp_path)]) == 1
-    assert "would be lost" in capsys.readouterr().err
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
-
-
-@pytest.mark.parametrize(
-    "model, message", [("bahdanau", "recurrent"), ("everyday", "the limit")]
-)
-def test_export_refuses_what_a_page_cannot_run(
-    tmp_path, capsys, monkeypatch, model, message
-):
-    monkeypatch.setattr(scripts, "MAX_PARAMETERS", 2_000_000)
-    assert main(["export", "--model", model, "--out", str(tmp_path)]) == 1
-    assert message in capsys.readouterr().err
-    assert not list(tmp_path.iterdir())

@@ -4,18 +4,26 @@ import base64
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from string import Template
 from typing import Any
 
+import numpy as np
 import torch
 
-from transformer_lab import decoding, tokens
+from transformer_lab import decoding, model_folder, tokens
 from transformer_lab.data import text, typed
 from transformer_lab.errors import LabError
 from transformer_lab.figures.explore import beam, sentences, widget
 from transformer_lab.models import Transformer
-from transformer_lab.translator import MAX_TOKENS, Translator
+from transformer_lab.translator import (
+    MAX_TOKENS,
+    SHIPPED,
+    SHIPPED_NAMES,
+    Translator,
+)
 from transformer_lab.tuned_search import LOOK_AHEAD
 
 MAX_PARAMETERS = 30_000_000
@@ -24,43 +32,42 @@ MAX_FOLLOWED = 32  # pieces; with no mask, the work grows with their square
 _PART_BYTES = 3 * 2**17
 
 
-def scripts(translator: Translator) -> dict[str, bytes]:
+def scripts(
+    translator: Translator,
+    languages: Sequence[str] | None = None,
+    examples: Sequence[str] = (),
+) -> dict[str, bytes]:
     """By name: page.js, and the parts that it loads when it is asked to."""
+    shipped = (model_folder.read_config(SHIPPED / n) for n in SHIPPED_NAMES)
+    if languages is None and translator.config in shipped:
+        languages = "English", "German"
+    if isinstance(examples, str) or not all(
+        0 < len(example.strip()) <= MAX_CHARACTERS for example in examples
+    ):
+        raise LabError(
+            f"Give a list of examples, each of 1 to {MAX_CHARACTERS:,} "
+            "characters."
+        )
+    if languages and (isinstance(languages, str) or len(languages) != 2):
+        raise LabError('Give two languages, such as ["French", "Czech"].')
     parts = _parts(translator)
-    config = translator.model.config
     about = {
         "parts": list(parts),
         "size": f"{max(sum(map(len, parts.values())) / 1e6, 0.1):.1f} MB",
         "characters": MAX_CHARACTERS,
-        "config": asdict(config),
-        "layer": getattr(config, "decoder_layers", 1) - 1,
+        "config": asdict(translator.model.config),
+        "languages": languages,
+        "examples": [example.strip() for example in examples],
     }
-    styles = {
-        name: widget.read(f"{name}.css") for name in ("attention", "beam")
-    }
+    figures = "widget", "attention", "beam"
+    styles = {name: widget.read(f"{name}.css") for name in figures}
     styles |= {name: read(f"page/{name}.css") for name in ("page", "stages")}
-    constants = _constants(
-        ABOUT=about,
-        STYLES=styles | {"widget": widget.shared_style()},
-        WORKER=worker(),
-    )
-    names = "engine", "box", "vectors", "stages", "follow"
-    page = "\n".join(
-        [
-            '(() => {\n"use strict";',
-            constants,
-            widget.read("widget.js"),
-            "const [drawAttention, piece, thumbnail] = (() => {",
-            widget.read("attention.js"),
-            "return [draw, piece, thumbnail];\n})();",
-            "const drawBeam = (() => {",
-            widget.read("beam.js"),
-            "return draw;\n})();",
-            *(read(f"page/{name}.js") for name in names),
-            'if (stage("translate")) mountTranslator(stage("translate"));',
-            'if (stage("sentence")) mountFollower(stage("sentence"));',
-            "})();\n",
-        ]
+    styles["widget"] = widget.shared_style()
+    ours = "engine", "box", "translate", "vectors", "stages", "follow"
+    page = Template(read("page/page.js")).substitute(
+        constants=_constants(ABOUT=about, STYLES=styles, WORKER=worker()),
+        **{name: widget.read(f"{name}.js") for name in figures},
+        **{name: read(f"page/{name}.js") for name in ours},
     )
     return parts | {"page.js": page.encode()}
 
@@ -109,14 +116,15 @@ def contents(translator: Translator) -> list[Any]:
             f"The model has {size:,} parameters, and the limit for a page "
             f"is {MAX_PARAMETERS:,}."
         )
-    numbers = torch.cat([w.flatten() for w in weights.values()]).cpu()
-    half = torch.equal(numbers, numbers.half().float())  # nothing is rounded
-    content = numbers.numpy().astype("<f2" if half else "<f4").tobytes()
+    stored = {name: _smallest(w.cpu()) for name, w in weights.items()}
+    content = b"".join(a.tobytes() for each in stored.values() for a in each)
     found: list[Any] = [
         {
             "config": asdict(model.config),
-            "sizes": [[name, w.numel()] for name, w in weights.items()],
-            "half": half,
+            "arrays": {
+                name: [[array.dtype.name, array.size] for array in arrays]
+                for name, arrays in stored.items()
+            },
             "pieces": tokenizer.pieces(range(len(tokenizer))),
             "typed": translator.config.get("typed"),
             "length_penalty": translator.config.get("length_penalty", 1.0),
@@ -126,6 +134,16 @@ def contents(translator: Translator) -> list[Any]:
     for at in range(0, len(content), _PART_BYTES):
         found += [base64.b64encode(content[at : at + _PART_BYTES]).decode()]
     return found
+
+
+def _smallest(weight: torch.Tensor) -> list[np.ndarray]:
+    """The numbers in the fewest bytes that round nothing, then any scales."""
+    if weight.dim() == 2:
+        whole, scales = model_folder.quantise(weight)
+        if torch.equal(whole * scales[:, None], weight):
+            return [whole.numpy(), scales.numpy().astype("<f4")]
+    half = torch.equal(weight.half().float(), weight)
+    return [weight.numpy().astype("<f2" if half else "<f4")]
 
 
 def _parts(translator: Translator) -> dict[str, bytes]:

@@ -1,4 +1,4 @@
-// The box in which the reader types, and the translator around it.
+// The box in which the reader types, and what both pages put around it.
 
 // Give `host` a root that the page's styles do not reach.
 function enclose(host, ...styles) {
@@ -44,53 +44,59 @@ function statusLine(opening) {
   return element;
 }
 
-function sentenceBox(action, text, submit) {
+// The reader's last text on this page, kept by the tab for Reload and Back.
+// Where storage is blocked, it is not kept.
+function remember(text) {
+  try {
+    sessionStorage.setItem(location.pathname, text);
+  } catch {}
+}
+function remembered() {
+  const [visit] = performance.getEntriesByType("navigation");
+  try {
+    return visit?.type === "navigate" ? null : sessionStorage.getItem(location.pathname);
+  } catch {
+    return null;
+  }
+}
+
+// `submit` is given the text, or null if that cannot be used.
+function sentenceBox(action, submit) {
+  const [from, to] = ABOUT.languages ?? [];
   const input = html("textarea", {
-    rows: 2, "aria-label": "Your sentence", placeholder: "Type a sentence",
+    rows: 2, "aria-label": "Your sentence",
+    placeholder: from ? `Type a sentence in ${from}`
+      : "Type a sentence in the language that this model learned to read",
     // A browser's spelling checker may send the text to its maker.
     spellcheck: false, autocomplete: "off", enterkeyhint: "go",
   });
-  input.value = text;
   const status = statusLine(`The first time, this downloads the model (${ABOUT.size}). `
     + "It runs on your device, and what you type is sent nowhere.");
+  const enter = (text) => {
+    input.value = text;
+    form.requestSubmit();
+  };
   const form = html("form", { class: "box" },
-    input, html("button", { class: "main" }, action));
+    from ? html("p", { class: "heading" }, `From ${from} to ${to}`) : [],
+    input, html("button", { class: "main" }, action),
+    ABOUT.examples.length ? html("p", { class: "examples" }, "Try:",
+      ABOUT.examples.map((text) => button(text, () => enter(text)))) : []);
   input.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     form.requestSubmit();
   };
   form.onsubmit = () => {
+    input.value = input.value.replace(/\p{Surrogate}/gu, "\ufffd");
     const size = [...input.value].length, most = ABOUT.characters;
     const problem = !input.value.trim() ? "Type a sentence first."
       : size > most && `That is ${size.toLocaleString("en")} characters, and `
         + `the limit here is ${most.toLocaleString("en")}.`;
     if (problem) status.say(problem, "problem");
-    submit(problem ? null : input.value.replace(/\p{Surrogate}/gu, "\ufffd"));
+    remember(input.value);
+    submit(problem ? null : input.value);
   };
-  return { form, input, status };
+  return { form, input, status, enter };
 }
 
-// The host holds the fixed examples, if any, and they stay until replaced.
-function mountTranslator(host) {
-  const result = html("div", { "aria-live": "polite" });
-  const examples = html("slot"), viewer = html("div");
-  let latest;
-  const { form, status } = sentenceBox("Translate", "", async (text) => {
-    const mine = latest = {};
-    const answer = text && await status.run("translate", { text });
-    if (mine !== latest) return;
-    const sentences = answer?.sentences ?? [];
-    const onward = `follow.html#sentence=${encodeURIComponent(text)}`;
-    result.replaceChildren(...answer ? [
-      html("p", { class: "reading translated" }, answer.translation),
-      sentences.length ? html("a", { href: onward },
-        "Follow this sentence through the model") : "",
-    ] : []);
-    examples.hidden = sentences.length > 0;
-    viewer.replaceChildren(...sentences.length
-      ? [card(drawAttention({ sentences, layer: ABOUT.layer }))] : []);
-  });
-  host.querySelector(".needs-script").remove();
-  enclose(host, "attention").append(card(form, status, result), examples, viewer);
-}
+const linkTo = (text) => `#sentence=${encodeURIComponent(text)}`;

@@ -50,10 +50,14 @@ function attentionStage(stack, kind, row, queries, keys) {
   ];
 }
 
-const headSwitches = (stack, kind) => layers(stack).map((layer) =>
-  html("div", { class: "switches" }, html("span", {}, `Layer ${layer + 1}, head`),
-    range(HEADS).map((head) => toggle(`${stack}.${layer}.${kind}.${head}`,
-      `${head + 1}`, `Layer ${layer + 1}, head ${head + 1}`))));
+function headSwitches(stack, kind) {
+  const heads = layers(stack).map((layer) =>
+    range(HEADS).map((head) => `${stack}.${layer}.${kind}.${head}`));
+  return [toggle(heads.flat(), `All ${heads.flat().length} heads`), heads.map((parts, layer) =>
+    html("div", { class: "switches" }, html("span", {}, `Layer ${layer + 1}, head`),
+      parts.map((part, head) =>
+        toggle(part, `${head + 1}`, `Layer ${layer + 1}, head ${head + 1}`))))];
+}
 
 const STAGES = {
   pieces: () => [
@@ -132,8 +136,10 @@ const STAGES = {
       vector(`state after ${quoted(trace.inputs[view.step])}`, trace.notes.states[view.step]),
       sheet("choices", ["press to choose", ["logits ", shape(VOCABULARY)], "probability"], [
         ...options.map(([id, text, logit, share]) => {
-          const press = button(piece(text), () => change(
-            { forced: [...trace.targetIds.slice(0, view.step), id] }));
+          const press = button(piece(text), () => change({
+            forced: [...trace.targetIds.slice(0, view.step), id],
+            byHand: [...settings.byHand.filter((step) => step < view.step), view.step],
+          }));
           press.name = "piece";
           press.ariaPressed = id === chosen;
           return [press, fixed(logit, 2), shareBar(share)];

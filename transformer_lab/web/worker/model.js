@@ -1,6 +1,35 @@
 // models/transformer.py, for one sentence. A matrix is an array of rows, and
 // each part has the name that it has in the model's state_dict.
 
+const SINGLES = Float32Array.from({ length: 2 ** 16 }, (_, half) => {
+  const exponent = (half >> 10) & 31, fraction = (half & 1023) / 1024;
+  const size = exponent ? (1 + fraction) * 2 ** (exponent - 15) : fraction / 2 ** 14;
+  return half >> 15 ? -size : size;
+});
+
+// The weights by name, from `parts` in base 64. `arrays` gives the type and size
+// of each one's numbers and, for a matrix in 8 bits, of its rows' scales.
+function unpack(arrays, parts) {
+  const text = parts.map((part) => atob(part)).join("");
+  let at = 0;
+  const next = ([type, size]) => {
+    const Kind = { int8: Int8Array, float16: Uint16Array, float32: Float32Array }[type];
+    const bytes = new Uint8Array(size * Kind.BYTES_PER_ELEMENT);
+    for (let i = 0; i < bytes.length; i++) bytes[i] = text.charCodeAt(at++);
+    const numbers = new Float32Array(new Kind(bytes.buffer));
+    if (type === "float16") for (let i = 0; i < size; i++) numbers[i] = SINGLES[numbers[i]];
+    return numbers;
+  };
+  return Object.fromEntries(Object.entries(arrays).map(([name, stored]) => {
+    const [numbers, scales] = stored.map(next);
+    scales?.forEach((scale, row) => {
+      const width = numbers.length / scales.length;
+      for (let i = row * width; i < (row + 1) * width; i++) numbers[i] *= scale;
+    });
+    return [name, numbers];
+  }));
+}
+
 const add = (a, b) => a.map((row, i) => row.map((x, f) => x + b[i][f]));
 
 function softmax(scores) {

@@ -3,14 +3,12 @@
 class Refusal extends Error {} // its message is meant for the reader
 
 const CANDIDATES = 8; // for the next piece
-const SINGLES = Float32Array.from({ length: 2 ** 16 }, (_, half) => {
-  const exponent = (half >> 10) & 31, fraction = (half & 1023) / 1024;
-  const size = exponent ? (1 + fraction) * 2 ** (exponent - 15) : fraction / 2 ** 14;
-  return half >> 15 ? -size : size;
-});
 
 let model, tokenizer, conventions;
 const spelt = (ids) => ids.map((id) => tokenizer.pieces[id]);
+
+// Each is translated on its own, as on the command line.
+const inLines = (text) => text.split(/\r\n?|\n/);
 
 function read(line) {
   const text = clean(line);
@@ -63,7 +61,7 @@ function viewed(found) {
       return (heads.length > 1 ? [mean, ...heads] : heads).map((map) =>
         map.map((row) => keys.map((_, key) => Math.round(100 * (row[key] ?? 0)))));
     });
-  return { text, models: [{
+  return { text, typed: found.typed, followable: found.followable, models: [{
     name: "Transformer", ...seen,
     encoder: maps("encoder", "self_attention", seen.source),
     decoder: maps("decoder", "self_attention", seen.inputs),
@@ -106,18 +104,7 @@ const REQUESTS = {
   },
 
   load([description, ...parts]) {
-    const text = parts.map((part) => atob(part)).join("");
-    const bytes = new Uint8Array(text.length);
-    for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-    let numbers = new Float32Array(bytes.buffer, 0, bytes.length >> 2), at = 0;
-    if (description.half) {
-      const halves = new Uint16Array(bytes.buffer);
-      numbers = new Float32Array(halves.length);
-      for (let i = 0; i < halves.length; i++) numbers[i] = SINGLES[halves[i]];
-    }
-    const weights = Object.fromEntries(description.sizes.map(
-      ([name, size]) => [name, numbers.subarray(at, at += size)]));
-    model = { ...description, weights };
+    model = { ...description, weights: unpack(description.arrays, parts) };
     tokenizer = new Tokenizer(description.pieces);
     conventions = description.typed && new Conventions(description.typed);
   },
@@ -125,12 +112,16 @@ const REQUESTS = {
   translate({ text, beam }) {
     if (!clean(text)) throw new Refusal("Type a sentence first.");
     const how = { most: MAX_TOKENS, ahead: LOOK_AHEAD, beam };
-    const results = read(text).map((sentence) => translate(sentence, how));
+    const lines = inLines(text).map((line) => read(line).map((sentence) => ({
+      ...translate(sentence, how), typed: sentence.typed ?? line,
+      followable: tokenizer.encode(sentence.text).length <= MAX_FOLLOWED,
+    })));
+    const results = lines.flat();
     const worded = results.filter(({ sentence }) => sentence.text);
     const drawn = worded.filter(({ source }) => source.length <= MAX_DRAWN + 1);
     return {
-      translation: clean(
-        results.map(({ sentence, ids }) => write(sentence, ids)).join(" ")),
+      translation: lines.map((line) => clean(
+        line.map(({ sentence, ids }) => write(sentence, ids)).join(" "))).join("\n"),
       remarks: [...remarks(results), ...drawn.length < worded.length
         ? [`A sentence of over ${MAX_DRAWN} pieces is too long to draw.`] : []],
       sentences: drawn.map(viewed),
@@ -138,12 +129,13 @@ const REQUESTS = {
   },
 
   follow({ text, beam, off, forced }) {
-    const [first, ...rest] = read(text).filter((sentence) => sentence.text);
+    const [first, ...rest] = inLines(text).flatMap((line) => read(line))
+      .filter((sentence) => sentence.text);
     if (!first) throw new Refusal("There is no word here that the model can read.");
-    const how = { most: MAX_FOLLOWED, ahead: Infinity, beam }; // as the course does
+    const how = { most: MAX_FOLLOWED, ahead: Infinity }; // as the course does
     const intact = translate(first, how);
-    const found = off.length + forced.length
-      ? search(intact.sentence, { ...how, off, forced }) : intact;
+    const found = off.length + forced.length || beam !== intact.beam
+      ? search(intact.sentence, { ...how, beam, off, forced }) : intact;
     const seen = observe(found, off);
     const steps = found.steps.map((step) => ({ ...step,
       candidates: step.candidates.map(({ parent, token, score }) =>

@@ -90,7 +90,9 @@ class Conventions {
       }
       if (at + 1 === words.length
           || at >= quotedUntil && endsSentence(word, words[at + 1])) {
-        found.push(this.sentence(words.slice(start, at + 1)));
+        const typed = words.slice(start, at + 1); // for the page's link to it
+        found.push(Object.defineProperty(
+          this.sentence(typed), "typed", { value: typed.join(" ") }));
         start = at + 1;
       }
     });
