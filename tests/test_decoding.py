@@ -1,18 +1,22 @@
 """Search against exhaustive search, and against what must not change it."""
 
 import itertools
+import math
 
 import pytest
 import torch
 
 from tests.models.test_models import build
+from transformer_lab import Translator
 from transformer_lab.data.batches import make_batch, pad
+from transformer_lab.data.corpora import multi30k
 from transformer_lab.decoding import (
     Stepper,
     beam_search,
     generate,
     greedy_search,
 )
+from transformer_lab.metrics import score
 from transformer_lab.models import Transformer, TransformerConfig
 from transformer_lab.tokens import BOS, EOS, PAD, UNK
 
@@ -46,7 +50,7 @@ def test_a_wide_beam_equals_exhaustive_search():
         torch.manual_seed(seed)
         model = Transformer(TransformerConfig(7, 8, 2, 16, 1, 2)).eval()
         step = Stepper(model, pad([source + [EOS] for source in sources]))
-        found = beam_search(step, torch.tensor(limits), 120, alpha)
+        found = beam_search(step, torch.tensor(limits), 120, alpha, math.inf)
         for source, limit, ids in zip(sources, limits, found, strict=True):
             assert ids == exhaustive(model, source, limit, alpha)
             lengths.add(len(ids))
@@ -65,7 +69,11 @@ def test_a_late_ending_with_the_better_normalised_score_wins():
     limits = torch.tensor([12])
     assert beam_search(step, limits, 2, alpha=0.0) == [[]]
     # log(0.4) / (14 / 6) = -0.39, which beats log(0.6) = -0.51.
-    assert beam_search(step, limits, 2, alpha=1.0) == [[4] * 8]
+    assert beam_search(step, limits, 2, 1.0, math.inf) == [[4] * 8]
+    # The hope passes -0.51 at a length of 5.8, and the first step has 1.
+    assert beam_search(step, limits, 2, 1.0, look_ahead=5) == [[4] * 8]
+    assert beam_search(step, limits, 2, 1.0, look_ahead=4.5) == [[]]
+    assert beam_search(step, limits, 2, 1.0) == [[]]
 
 
 @pytest.mark.parametrize("kind", ["pre", "bahdanau", "general"])
@@ -86,3 +94,19 @@ def test_a_beam_of_one_is_greedy():
     greedy = greedy_search(Stepper(model, source), limits)
     assert beam_search(Stepper(model, source), limits, 1) == greedy
     assert all(len(ids) <= n for ids, n in zip(greedy, limits, strict=True))
+
+
+@pytest.mark.slow
+@pytest.mark.download
+def test_the_early_stop_costs_no_bleu():
+    translator = Translator.shipped("transformer", "cpu")
+    model, tokenizer = translator.model, translator.tokenizer
+    english, german = zip(*multi30k("validation")[:400], strict=True)
+    sources = [tokenizer.encode(sentence) for sentence in english]
+    alpha = translator.config["length_penalty"]
+    found = generate(model, sources, 5, alpha, look_ahead=math.inf)
+    safe = [tokenizer.decode(ids) for ids in found]
+    early = translator.translate(english)
+    assert sum(a != b for a, b in zip(early, safe, strict=True)) <= 4
+    ours, theirs = (score(x, list(german)).bleu for x in (early, safe))
+    assert ours == pytest.approx(theirs, abs=0.1)

@@ -24,6 +24,7 @@ Step = Callable[[Tensor, Tensor], Tensor]
 
 _BATCH_TOKENS = 12_000  # source tokens times beam: bounds the cache's memory
 LONGEST = 1024  # tokens; four times the longest that is trained on
+LOOK_AHEAD = 2.5  # tokens; at 3, a few loops keep a whole batch waiting
 
 
 def greedy_search(step: Step, limits: Tensor) -> list[list[int]]:
@@ -47,12 +48,17 @@ def length_penalty(length: Any, alpha: float) -> Any:
 
 
 def beam_search(
-    step: Step, limits: Tensor, beam: int = 5, alpha: float = 1.0
+    step: Step,
+    limits: Tensor,
+    beam: int = 5,
+    alpha: float = 1.0,
+    look_ahead: float = LOOK_AHEAD,
 ) -> list[list[int]]:
     """Follow each sentence's `beam` likeliest prefixes; keep the best end.
 
-    A sentence leaves the batch when none of its prefixes can beat its best
-    finished translation. For those that remain:
+    A sentence leaves the batch when none of its prefixes could beat its best
+    finished translation within `look_ahead` more tokens. With `math.inf` it
+    waits until none ever could. For the sentences that remain:
 
     prefixes    (sentences * width, length)  width is 1 at first, then `beam`
     scores      (sentences, width)           each prefix's log-probability
@@ -66,19 +72,22 @@ def beam_search(
     while len(sentences):
         (count, width), length = scores.shape, prefixes.size(1)
 
-        # Score every prefix with every token: (sentences, width, vocabulary).
-        extended = step(prefixes, origins).view(count, width, -1)
-        extended = extended + scores[:, :, None]
-        must_end = length > limits  # these have room for EOS alone
-        extended[must_end, :, :EOS] = -torch.inf
-        extended[must_end, :, EOS + 1 :] = -torch.inf
+        # Only a prefix's `beam` likeliest tokens can survive, so we score just
+        # those. A prefix that has reached its limit has room for EOS alone.
+        log_probs = step(prefixes, origins).view(count, width, -1)
+        choices = min(beam, log_probs.size(-1))
+        extra, tokens = log_probs.topk(choices)  # (sentences, width, choices)
+        must_end = length > limits
+        tokens[must_end] = EOS
+        extra[must_end, :, 0] = log_probs[must_end, :, EOS]
+        extra[must_end, :, 1:] = -torch.inf
+        extended = (scores[:, :, None] + extra).flatten(1)
 
         # Keep the likeliest. Each has a token, and a parent row in `prefixes`.
-        vocabulary = extended.size(-1)
-        scores, picks = extended.flatten(1).topk(min(beam, width * vocabulary))
+        scores, picks = extended.topk(min(beam, width * choices))
         first_rows = torch.arange(count, device=picks.device)[:, None] * width
-        parents = first_rows + picks // vocabulary  # (sentences, beam)
-        tokens = picks % vocabulary  # (sentences, beam)
+        parents = first_rows + picks // choices  # (sentences, beam)
+        tokens = tokens.flatten(1).gather(1, picks)  # (sentences, beam)
 
         # Those that chose EOS are finished, and may be the best so far.
         finished = scores.masked_fill(tokens != EOS, -torch.inf)
@@ -90,9 +99,10 @@ def beam_search(
         best_score = torch.maximum(best_score, top_score)
         scores = scores.masked_fill(tokens == EOS, -torch.inf)
 
-        # A score only falls, so this is the most that a prefix could reach.
-        upper_bound = scores.amax(dim=1) / length_penalty(limits + 1, alpha)
-        searching = upper_bound > best_score  # (sentences,)
+        # A score only falls, so `hope` is the most that a prefix could reach.
+        horizon = (limits + 1).clamp(max=float(length + look_ahead))
+        hope = scores.amax(dim=1) / length_penalty(horizon, alpha)
+        searching = hope > best_score  # (sentences,)
         origins = parents[searching].flatten()
         new_tokens = tokens[searching].view(-1, 1)
         prefixes = torch.cat([prefixes[origins], new_tokens], dim=1)
@@ -164,35 +174,30 @@ def generate(
     alpha: float = 1.0,
     cache: bool = True,
     ratio: float = 2.0,
-    search: Callable[..., list[list[int]]] | None = None,
+    look_ahead: float = LOOK_AHEAD,
 ) -> list[list[int]]:
     """Translate lists of ids (no BOS or EOS) with any model of the course.
 
     A translation has at most `ratio` times its source's tokens, plus ten.
-    `search(model, source, limits, beam, alpha)` replaces this file's two. It
-    gets batches twice as large, so it should keep one source for each beam.
     """
     device = next(model.parameters()).device
     results: list[list[int]] = [[] for _ in sources]
     waiting = sorted(range(len(sources)), key=lambda i: -len(sources[i]))
-    budget = _BATCH_TOKENS * (2 if search else 1)
     was_training = model.training
     model.eval()
     try:
         while waiting:
             longest = len(sources[waiting[0]]) + 1
-            count = max(1, budget // (longest * beam))
+            count = max(1, _BATCH_TOKENS // (longest * beam))
             chosen, waiting = waiting[:count], waiting[count:]
             source = pad([sources[i] + [EOS] for i in chosen]).to(device)
             most = [length_limit(sources[i], ratio) for i in chosen]
             limits = torch.tensor(most, device=device)
-            if search:
-                found = search(model, source, limits, beam, alpha)
-            elif beam == 1:
-                found = greedy_search(Stepper(model, source, cache), limits)
+            step = Stepper(model, source, cache)
+            if beam == 1:
+                found = greedy_search(step, limits)
             else:
-                step = Stepper(model, source, cache)
-                found = beam_search(step, limits, beam, alpha)
+                found = beam_search(step, limits, beam, alpha, look_ahead)
             for i, ids in zip(chosen, found, strict=True):
                 results[i] = ids
     finally:

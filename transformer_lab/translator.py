@@ -18,7 +18,6 @@ from transformer_lab.decoding import generate, length_limit
 from transformer_lab.devices import pick_device
 from transformer_lab.errors import CutShort, LabError
 from transformer_lab.models import Recurrent, unfused
-from transformer_lab.tuned_search import suits, tuned_search
 
 MAX_BEAM = 64
 MAX_TOKENS = 512  # in a sentence to translate
@@ -187,6 +186,5 @@ class Translator:
             beam,
             self.config.get("length_penalty", 1.0),
             ratio=self.config.get("length_ratio", 2.0),
-            search=tuned_search if suits(self.model) else None,
         )[::-1]
         return [found.pop() if ids else [] for ids in sources]

@@ -1,6 +1,7 @@
 """Second correct answers for chapter 13."""
 
 import heapq
+import math
 
 import torch
 import torch.nn.functional as F
@@ -32,7 +33,7 @@ def my_beam_decode(predict, limit, beam, alpha):
     def step(prefixes, origins):
         return torch.stack([predict(row) for row in prefixes.tolist()])
 
-    return beam_search(step, torch.tensor([limit]), beam, alpha)[0]
+    return beam_search(step, torch.tensor([limit]), beam, alpha, math.inf)[0]
 
 
 def my_cached_step(x, matrices, past_keys, past_values):

@@ -204,7 +204,7 @@ def search(model, source, limits, beam, alpha):
         logits[:, :, :3] = -math.inf
         return logits[:, 0].log_softmax(-1)
 
-    return beam_search(step, limits, beam, alpha)
+    return beam_search(step, limits, beam, alpha, math.inf)
 
 
 def my_searcher():

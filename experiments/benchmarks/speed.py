@@ -31,7 +31,6 @@ from transformer_lab.decoding import generate
 from transformer_lab.models import Transformer, TransformerConfig
 from transformer_lab.training import RECIPES, train
 from transformer_lab.translator import Translator
-from transformer_lab.tuned_search import tuned_search
 
 SEED = 0
 
@@ -83,14 +82,13 @@ def searching(count: int, folder: Path) -> dict[str, Any]:
     joey.adopt(model)
     exported = ctranslate.searcher(translator, folder)
     alpha = translator.config["length_penalty"]
-    tuned = partial(generate, model, sources, 5, search=tuned_search)
+    ours = partial(generate, model, sources, 5)
     # The three define length penalties differently, so they race without.
     searches: dict[str, Callable[[], list[list[int]]]] = {
-        "ours": partial(tuned, alpha=0.0),
-        "ours, plain": lambda: generate(model, sources, 5, alpha=0.0),
+        "ours": partial(ours, alpha=0.0),
         "CTranslate2": lambda: exported(sources, 5),
         "JoeyNMT": joey.search,
-        "ours, with length penalty": partial(tuned, alpha=alpha),
+        "ours, with length penalty": partial(ours, alpha=alpha),
     }
     seconds: dict[str, list[float]] = {name: [] for name in searches}
     found = {}

@@ -1,11 +1,14 @@
 """A learner's parts inside the shipped translator."""
 
+import math
+
 import pytest
 import torch
 
 from transformer_lab import Translator, translate_with
 from transformer_lab.checking.report import GREEN
 from transformer_lab.checking.swapping import CALLERS, SENTENCES
+from transformer_lab.decoding import generate
 from transformer_lab.exercises import ch13
 from transformer_lab.models import (
     attention,
@@ -54,6 +57,21 @@ def test_a_faulty_part_shows_in_the_german(name):
     result = translate_with(**{name: FAULTS[name]})
     assert len(result.yours) == len(SENTENCES), result.message
     assert not result.same and "changed" in result.message
+
+
+@pytest.mark.parametrize("name", ["attention", "beam_decode"])
+def test_a_right_part_changes_nothing_where_the_early_stop_matters(name):
+    sentence = "Here are 2 moms listening to a toddler."
+    translator = Translator.shipped("transformer", "cpu")
+    [early] = translator.translate([sentence])
+    source = translator.tokenizer.encode(sentence)
+    alpha = translator.config["length_penalty"]
+    [ids] = generate(translator.model, [source], 5, alpha, look_ahead=math.inf)
+    safe = translator.tokenizer.decode(ids)
+    assert early != safe
+    result = translate_with(sentence, **{name: PARTS[name]})
+    assert result.same and "the same, word for word" in result.message
+    assert result.yours == [safe if name == "beam_decode" else early]
 
 
 def stub(*arguments):

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 import warnings
 from collections import Counter
 from collections.abc import Iterable
@@ -20,7 +21,7 @@ from transformer_lab.checking.checker import judge, not_attempted
 from transformer_lab.checking.report import AMBER, GREEN, GREY, panel, prose
 from transformer_lab.checking.running import Answer, describe, isolated
 from transformer_lab.checking.values import float_tensors
-from transformer_lab.decoding import Stepper, generate
+from transformer_lab.decoding import LOOK_AHEAD, Stepper, generate
 from transformer_lab.errors import CutShort, LabError
 from transformer_lab.models import unfused
 from transformer_lab.translator import Translator
@@ -158,6 +159,7 @@ class _Watched:
     def search(
         self, name: str, step: Stepper, limits: Tensor, *rest: Any
     ) -> list[list[int]]:
+        rest = rest[:2]  # the beam and alpha: the exercise has no look-ahead
         return [
             self.call(name, partial(_predict, step, row, limit), limit, *rest)
             for row, limit in enumerate(limits.tolist())
@@ -203,9 +205,13 @@ def _compare(english: list[str], watched: _Watched) -> Comparison:
     caches = [False, True] if "causal_mask" in watched.parts else [True]
     if watched.parts.keys() & SEARCHES.keys():
         caches = [False]  # such a search may ask for prefixes in any order
+    # The exercise's search never stops early, so neither may its yardstick.
+    look_ahead = math.inf if "beam_decode" in watched.parts else LOOK_AHEAD
+    ours = partial(generate, look_ahead=look_ahead)
     translator = Translator.shipped("transformer", "cpu")
     for beam, cache in [(beam, cache) for beam in beams for cache in caches]:
-        shipped = translator.translate(english, beam)
+        with patch("transformer_lab.translator.generate", ours):
+            shipped = translator.translate(english, beam)
         try:
             yours = watched.translate(english, beam, cache)
         except (Exception, SystemExit) as error:

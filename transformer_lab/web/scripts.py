@@ -24,7 +24,6 @@ from transformer_lab.translator import (
     SHIPPED_NAMES,
     Translator,
 )
-from transformer_lab.tuned_search import LOOK_AHEAD
 
 MAX_PARAMETERS = 30_000_000
 MAX_CHARACTERS = 1000  # typed at once
@@ -80,7 +79,7 @@ def worker() -> str:
         BOS=tokens.BOS,
         EOS=tokens.EOS,
         LONGEST=decoding.LONGEST,
-        LOOK_AHEAD=LOOK_AHEAD,
+        LOOK_AHEAD=decoding.LOOK_AHEAD,
         RUNNERS_UP=beam.RUNNERS_UP,
         MAX_TOKENS=MAX_TOKENS,
         MAX_DRAWN=sentences.MAX_TOKENS,

@@ -43,14 +43,14 @@ function rows({ steps, beam }, now) {
   });
 }
 
-function verdict({ steps, beam, limit, translation }, now) {
+function verdict({ steps, beam, translation }, now) {
   const [best] = steps.slice(0, now + 1)
     .flatMap(({ candidates, penalty }, step) => candidates.slice(0, beam)
       .flatMap(([, , total, ends], rank) =>
         ends ? { score: total / penalty, total, penalty, step, rank } : []))
     .sort((a, b) => b.score - a.score);
   if (!best) return ["No sentence has finished yet."];
-  const { hope } = steps[now], last = now === steps.length - 1;
+  const { hope, horizon } = steps[now], last = now === steps.length - 1;
   const ranks = ancestry(steps, best.step, best.rank).slice(0, -1);
   return [
     last ? "The translation is " : "The best finished sentence is ",
@@ -58,8 +58,8 @@ function verdict({ steps, beam, limit, translation }, now) {
     ` With the length penalty for ${best.step + 1} tokens it scores `,
     `${fixed(best.score, 2)} = ${fixed(best.total, 2)} ÷ ${fixed(best.penalty, 2)}. `,
     hope === null ? "Nothing is live"
-      : `The best that a live prefix can hope for, with the penalty for the `
-        + `longest length allowed (${limit + 1}), is ${fixed(hope, 2)}`,
+      : `The best that a live prefix can hope for soon, with the penalty for `
+        + `${horizon} tokens, is ${fixed(hope, 2)}`,
     last ? ", so the search stops." : ", so the search goes on.",
   ];
 }

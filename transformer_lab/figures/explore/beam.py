@@ -7,7 +7,12 @@ from torch import Tensor
 
 from transformer_lab.data.text import clean
 from transformer_lab.data.typed import Sentence
-from transformer_lab.decoding import Stepper, beam_search, length_penalty
+from transformer_lab.decoding import (
+    LOOK_AHEAD,
+    Stepper,
+    beam_search,
+    length_penalty,
+)
 from transformer_lab.errors import LabError
 from transformer_lab.figures.explore.sentences import short_sentence
 from transformer_lab.figures.explore.widget import Widget, still
@@ -104,11 +109,13 @@ def record_search(
             ends.tolist(),
             strict=True,
         )
-        hope = scores.max().item() / length_penalty(limit + 1, alpha)
+        horizon = min(limit + 1, length + LOOK_AHEAD)
+        hope = scores.max().item() / length_penalty(horizon, alpha)
         steps.append(
             {
                 "candidates": [c for c in candidates if c[2] > -torch.inf],
                 "penalty": round(length_penalty(length, alpha), 4),
+                "horizon": horizon,
                 "hope": round(hope, 4) if hope > -torch.inf else None,
             }
         )

@@ -22,9 +22,8 @@ function likeliest(logits, count) {
   return best;
 }
 
-// The translation must begin with the tokens in `forced`. Prefixes are given
-// `ahead` more tokens in which to win, as in tuned_search.py.
-function beamSearch(reading, { beam, alpha, limit, forced, ahead }) {
+// The translation must begin with the tokens in `forced`.
+function beamSearch(reading, { beam, alpha, limit, forced }) {
   const penalty = (length) => ((5 + length) / 6) ** alpha;
   const shown = beam + RUNNERS_UP, steps = [];
   let live = [{ tokens: [BOS], cache: [], score: 0, rank: 0 }];
@@ -44,9 +43,9 @@ function beamSearch(reading, { beam, alpha, limit, forced, ahead }) {
       else if (score / penalty(length) > best.score)
         best = { score: score / penalty(length), ids: parent.tokens.slice(1) };
     });
-    const horizon = Math.min(limit + 1, length + ahead);
+    const horizon = Math.min(limit + 1, length + LOOK_AHEAD);
     const hope = live.length ? live[0].score / penalty(horizon) : null;
-    steps.push({ candidates, penalty: penalty(length), hope });
+    steps.push({ candidates, penalty: penalty(length), horizon, hope });
     if (hope === null || !(hope > best.score)) return { ids: best.ids, steps };
   }
 }

@@ -20,7 +20,7 @@ function write(sentence, ids) {
   return clean(conventions ? sentence.restore(text) : text);
 }
 
-function search(sentence, { most, ahead, beam = 5, off = [], forced = [] }) {
+function search(sentence, { most, beam = 5, off = [], forced = [] }) {
   const ids = tokenizer.encode(sentence.text), { config } = model;
   const room = config.positions === "learned" ? config.learned_length - 1 : Infinity;
   if (ids.length > Math.min(most, room)) throw new Refusal(
@@ -30,7 +30,7 @@ function search(sentence, { most, ahead, beam = 5, off = [], forced = [] }) {
   const limit = Math.min(
     Math.min(Math.floor(model.length_ratio * ids.length), LONGEST) + 10, room);
   const found = ids.length
-    ? beamSearch(new Reading(model, source, off), { beam, alpha, limit, forced, ahead })
+    ? beamSearch(new Reading(model, source, off), { beam, alpha, limit, forced })
     : { ids: [] };
   return { ...found, sentence, source, beam, alpha, limit };
 }
@@ -111,7 +111,7 @@ const REQUESTS = {
 
   translate({ text, beam }) {
     if (!clean(text)) throw new Refusal("Type a sentence first.");
-    const how = { most: MAX_TOKENS, ahead: LOOK_AHEAD, beam };
+    const how = { most: MAX_TOKENS, beam };
     const lines = inLines(text).map((line) => read(line).map((sentence) => ({
       ...translate(sentence, how), typed: sentence.typed ?? line,
       followable: tokenizer.encode(sentence.text).length <= MAX_FOLLOWED,
@@ -132,7 +132,7 @@ const REQUESTS = {
     const [first, ...rest] = inLines(text).flatMap((line) => read(line))
       .filter((sentence) => sentence.text);
     if (!first) throw new Refusal("There is no word here that the model can read.");
-    const how = { most: MAX_FOLLOWED, ahead: Infinity }; // as the course does
+    const how = { most: MAX_FOLLOWED };
     const intact = translate(first, how);
     const found = off.length + forced.length || beam !== intact.beam
       ? search(intact.sentence, { ...how, beam, off, forced }) : intact;
