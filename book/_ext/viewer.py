@@ -48,7 +48,7 @@ class Stage(SphinxDirective):
     has_content, required_arguments = True, 1
 
     def run(self) -> list[nodes.Node]:
-        from transformer_lab.web.example import follow
+        from tools.pages.example import follow
         from transformer_lab.web.export import stage
 
         self.env.note_reread()

@@ -8,9 +8,13 @@ from torch import Tensor
 
 from transformer_lab import models
 from transformer_lab.exercises import Exercise, Mistake
-from transformer_lab.exercises.behaviours import cost, expect, loaded_by
 from transformer_lab.exercises.ch24 import loaded
-from transformer_lab.exercises.tiny_translator import BOS, EOS, Transformer
+from transformer_lab.exercises.ch24.behaviours import cost, expect, loaded_by
+from transformer_lab.exercises.ch24.tiny_translator import (
+    BOS,
+    EOS,
+    Transformer,
+)
 
 STATEMENT = """
 A human translator has typed the first few words of each translation. Make your

@@ -12,7 +12,7 @@ from sacrebleu.metrics import BLEU
 from experiments.recording import record
 from experiments.scoring import with_interval
 from transformer_lab.data.corpora import multi30k
-from transformer_lab.exercises.tiny_translator import train, translate
+from transformer_lab.exercises.ch24.tiny_translator import train, translate
 
 EPOCHS, DROPOUT = 6, 0.05  # the file's own defaults
 

@@ -11,6 +11,7 @@ import torch
 from tools import ROOT
 from tools.browser import chromium
 from tools.browser.worker import Worker
+from tools.pages.example import follow
 from transformer_lab import Translator, model_folder
 from transformer_lab.data.corpora import multi30k
 from transformer_lab.data.text import clean
@@ -18,7 +19,6 @@ from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.decoding import generate
 from transformer_lab.models import Transformer, TransformerConfig, transformer
 from transformer_lab.tokens import BOS, EOS
-from transformer_lab.web.example import follow
 from transformer_lab.web.scripts import contents, scripts
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]

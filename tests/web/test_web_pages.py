@@ -10,11 +10,11 @@ import torch
 from playwright.sync_api import expect
 
 from tools.browser import served
+from tools.pages.example import follow
 from transformer_lab import Translator, model_folder
 from transformer_lab.cli import main
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.models import Transformer, TransformerConfig
-from transformer_lab.web.example import follow
 from transformer_lab.web.export import export
 
 pytestmark = pytest.mark.slow

@@ -17,7 +17,7 @@ STUB = re.compile(r"(?:def|class) my_(\w+)")
 
 def chapters() -> list[str]:
     """The numbers, such as "06", of the chapters that have exercises."""
-    return sorted(path.stem[2:] for path in MODULES.glob("ch[0-9][0-9].py"))
+    return sorted({path.stem[2:] for path in MODULES.glob("ch[0-9][0-9]*")})
 
 
 def exercises(chapter: str) -> list[Exercise]:
@@ -38,12 +38,14 @@ def add_problems(frozen: str) -> None:
 
 
 def homes() -> list[tuple[str, Path]]:
-    """Every stub's name and file, found without importing any chapter."""
-    paths = [*MODULES.glob("ch[0-9][0-9].py"), *GRADED.glob("ch*.json")]
+    """Every stub's name and its file or package, found with no import."""
+    files = {path: path for path in MODULES.glob("ch[0-9][0-9].py")}
+    files |= {path.parent: path for path in MODULES.glob("ch*/__init__.py")}
+    files |= {path: path for path in GRADED.glob("ch*.json")}
     return [
-        (name, path)
-        for path in sorted(paths)
-        for name in STUB.findall(path.read_text("utf-8"))
+        (name, home)
+        for home in sorted(files)
+        for name in STUB.findall(files[home].read_text("utf-8"))
     ]
 
 
@@ -53,7 +55,7 @@ def find(name: str) -> Exercise | Problem:
         return ADDED[name]
     known = homes()
     for path in (path for stub, path in known if stub == name):
-        load = exercises if path.suffix == ".py" else problems
+        load = problems if path.suffix == ".json" else exercises
         for exercise in load(path.stem[2:]):
             if exercise.name == name:
                 return exercise

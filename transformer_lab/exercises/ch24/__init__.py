@@ -11,14 +11,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from transformer_lab import models
-from transformer_lab.exercises import (
-    Exercise,
-    Mistake,
-    behaviours,
-    tiny_translator,
-)
-from transformer_lab.exercises.behaviours import SOURCE, SYMPTOMS, TARGET
-from transformer_lab.exercises.tiny_translator import (
+from transformer_lab.exercises import Exercise, Mistake
+from transformer_lab.exercises.ch24 import behaviours, tiny_translator
+from transformer_lab.exercises.ch24.behaviours import SOURCE, SYMPTOMS, TARGET
+from transformer_lab.exercises.ch24.tiny_translator import (
     Attention,
     DecoderLayer,
     EncoderLayer,

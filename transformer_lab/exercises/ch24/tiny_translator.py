@@ -293,10 +293,14 @@ def train(epochs: int, dropout: float) -> tuple[Transformer, Tokenizer]:
     return model, tokenizer
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description="Train, then score.")
     parser.add_argument("--epochs", type=int, default=6)
     parser.add_argument("--dropout", type=float, default=0.05)
     model, tokenizer = train(**vars(parser.parse_args()))
     english, german = zip(*multi30k("validation"), strict=True)
     print(score(translate(model, tokenizer, english), german))
+
+
+if __name__ == "__main__":
+    main()
