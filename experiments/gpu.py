@@ -1,10 +1,10 @@
 """Train the everyday model, and ship it if it beats the one that is there.
 
-Run with: python -m experiments.gpu [--minutes 8]
+Run with: python -m experiments.gpu [--minutes 9] [--from MODEL]
 
 It uses a GPU if there is one, and otherwise the CPU. Stop it at any time, or
 give it --minutes, and run it again to go on; exit status 75 means unfinished.
-It needs pytest and the data, but no notebook package.
+It needs pytest and the prepared corpus, but no network or notebook package.
 """
 
 import argparse
@@ -13,26 +13,49 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from experiments.recording import record
-from experiments.scoring import scores_on
-from experiments.weights.efficiency import efficiency
+from experiments.weights import shards
+from experiments.weights.comparing import compare, runs_of, summary
 from transformer_lab import model_folder
-from transformer_lab.data.corpora import Corpus, load_corpus
-from transformer_lab.data.text import Pair
+from transformer_lab.data.corpora import Corpus
 from transformer_lab.devices import pick_device
 from transformer_lab.errors import LabError
 from transformer_lab.results import FOLDER
-from transformer_lab.training import train_translator
+from transformer_lab.training import (
+    RECIPES,
+    checkpoints,
+    train,
+    train_translator,
+)
+from transformer_lab.training.recipes import Recipe
 from transformer_lab.translator import SHIPPED, Translator
 
 NAME, SEED = "everyday", 0
-PENALTIES = (0.6, 1.0, 1.4)
 UNFINISHED = 75
+# Of the 20 minutes, the rest go to two starts, the tests and the scores.
+GPU_SECONDS = 840
+_CPU = RECIPES["general"]
+# A GPU makes tens of epochs, so the model needs dropout.
+ON_GPU = replace(
+    _CPU,
+    model=replace(_CPU.model, encoder_layers=8, dropout=0.1),  # type: ignore[call-arg]
+    settings=replace(
+        _CPU.settings,
+        batch_tokens=24_576,
+        accumulate=1,
+        learning_rate=0.003,
+        warmup=400,
+        sampling=1,
+    ),
+    epochs=None,
+    splitting=0.02,
+)
 
 
 def run_gpu_tests() -> None:
@@ -43,79 +66,97 @@ def run_gpu_tests() -> None:
         raise LabError("The GPU tests failed, so nothing was trained.")
 
 
+def steps_in(seconds: float, recipe: Recipe, device: torch.device) -> int:
+    """How many steps fit, going by a short trial on random tokens."""
+    model = model_folder.build_model(recipe.model).to(device)
+    rows = max(recipe.settings.batch_tokens // 32, 1)
+    batch = tuple(torch.randint(4, recipe.model.vocabulary, (3, rows, 32)))
+    for steps in (5, 20):  # the first run loads the kernels
+        trial = replace(recipe.settings, steps=steps)
+        history = train(model, lambda _: [batch], trial)
+    return max(int(0.85 * seconds * steps / history.seconds), 1)
+
+
+def earlier_request(out: Path) -> dict[str, Any] | None:
+    if (out / checkpoints.NAME).exists():
+        return checkpoints.read(out / checkpoints.NAME)["request"]
+    if (out / model_folder.CONFIG).exists():
+        return model_folder.read_config(out)["request"]
+    return None
+
+
 def train_for_a_while(
-    corpus: Corpus, options: argparse.Namespace, seconds: float | None
+    corpus: Corpus,
+    start: Translator | None,
+    options: argparse.Namespace,
+    began: float,
 ) -> Translator:
-    alarm = threading.Timer(seconds or 0, signal.raise_signal, [signal.SIGINT])
+    device, steps = pick_device(options.device), options.steps
+    large = device.type == "cuda" or options.gpu_settings
+    recipe = ON_GPU if large else RECIPES["general"]
+    if earlier := earlier_request(options.out):
+        steps = steps or earlier["steps"]
+    else:
+        run_gpu_tests()  # without a GPU, each is skipped
+        if large and not steps:
+            steps = steps_in(options.seconds, recipe, device)
+    left = began + 60 * (options.minutes or 0) - time.time()
+    alarm = threading.Timer(left, signal.raise_signal, [signal.SIGINT])
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    if seconds is not None:
+    if options.minutes:
         alarm.start()
     try:
         return train_translator(
             corpus,
             options.out,
-            options.recipe,
-            steps=options.steps,
+            recipe,
+            steps=steps,
             seed=SEED,
-            device=options.device,
+            device=device,
             resume=True,
+            start=start,
         )
     finally:
         alarm.cancel()
 
 
-def promote(
-    trained: Translator, validation: list[Pair], folder: Path
-) -> dict[str, Any]:
-    """Save the weights in `folder` if they score better than those there."""
-
-    def bleu(translator: Translator) -> float:
-        return scores_on(translator, validation)["bleu"]["score"]
-
-    trained.model.half().float()  # score them as they would ship
-    by_penalty = {}
-    for penalty in PENALTIES:
-        trained.config["length_penalty"] = penalty
-        by_penalty[penalty] = bleu(trained)
-    best = max(by_penalty, key=by_penalty.__getitem__)
-    trained.config["length_penalty"] = best
-    to_beat = None
-    if (folder / model_folder.CONFIG).exists():
-        device = trained.model.embedding.weight.device
-        to_beat = bleu(Translator.load(folder, device))
-    if promoted := to_beat is None or by_penalty[best] > to_beat:
-        parts = trained.model, trained.tokenizer, trained.config
-        model_folder.save(folder, *parts, torch.float16)
-    return {
-        "validation_bleu_by_length_penalty": by_penalty,
-        "validation_bleu_to_beat": to_beat,
-        "promoted": promoted,
-    }
-
-
 def run(options: argparse.Namespace) -> None:
     began, device = time.time(), pick_device(options.device)
-    if not (options.out / "checkpoint.pt").exists():
-        run_gpu_tests()  # without a GPU, each is skipped
-    corpus, seconds = load_corpus(options.corpus), None
-    if options.minutes is not None:
-        seconds = max(began + 60 * options.minutes - time.time(), 0)
-    trained = train_for_a_while(corpus, options, seconds)
-    history = trained.config["history"]
+    start = Translator.load(options.start, "cpu") if options.start else None
+    trained = train_for_a_while(
+        shards.load(options.corpus), start, options, began
+    )
+    history, mix = trained.config["history"], shards.manifest(options.corpus)
+    # The weights carry a list of all the runs that made them.
+    earlier = runs_of(start) if start else []
+    trained.config["runs"] = [*earlier, summary(trained)]
     results = {
-        "parameters": sum(p.numel() for p in trained.model.parameters()),
-        "steps": trained.config["settings"]["steps"],
-        "seconds": round(history["seconds"]),
-        "trained_on": trained.config["hardware"],
-        **promote(trained, corpus.validation, options.models / NAME),
+        "runs": trained.config["runs"],
+        "sources": {
+            name: {key: entry[key] for key in ("pairs", "words", "repeats")}
+            for name, entry in mix["train"].items()
+        },
+        "dropped_from_teacher": mix["dropped_from_teacher"],
     }
-    print(results, flush=True)
-    if device.type == "cuda":
-        results |= efficiency(trained, corpus)
-    # A run that lost leaves its figures beside its own weights.
-    folder = options.results if results["promoted"] else options.out
-    started = time.time() - history["seconds"]
-    record(f"train_{NAME}", results, started, [SEED], str(device), folder)
+
+    def write(folder: Path) -> None:
+        started = time.time() - history["seconds"]
+        record(f"train_{NAME}", results, started, [SEED], str(device), folder)
+
+    write(options.out)  # first, so that a later failure loses no figure
+    # An empty --models folder is no reason to ship: beat the package's own.
+    target = options.models / NAME
+    rival = (
+        target if (target / model_folder.CONFIG).exists() else SHIPPED / NAME
+    )
+    validation = shards.validation_sets(options.corpus)
+    results |= compare(trained, Translator.load(rival, device), validation)
+    print(results["validation"], flush=True)
+    write(options.out)
+    if results["promoted"]:
+        write(options.results)
+        parts = trained.model, trained.tokenizer, trained.config
+        model_folder.save(target, *parts, torch.int8)
 
 
 def main() -> None:
@@ -123,9 +164,11 @@ def main() -> None:
     add = parser.add_argument
     add("--minutes", type=float, help="stop training after so long")
     add("--device", help="default: cuda if it works, or cpu")
-    add("--corpus", default=NAME)
-    add("--recipe", default=NAME)
-    add("--steps", type=int, help="default: the recipe's")
+    add("--from", dest="start", type=Path, help="a model to go on from")
+    add("--corpus", type=Path, default=shards.FOLDER, help="its folder")
+    add("--steps", type=int, help="default: the recipe's, or see --seconds")
+    add("--seconds", type=float, default=GPU_SECONDS, help="of a GPU's steps")
+    add("--gpu-settings", action="store_true", help="use them on a CPU too")
     add("--out", type=Path, default=Path("runs/shipped", NAME))
     add("--models", type=Path, default=SHIPPED, help="where weights ship")
     add("--results", type=Path, default=FOLDER, help="where results go")

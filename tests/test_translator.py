@@ -132,7 +132,7 @@ def test_an_edited_or_newer_config_is_named(folder):
     config = json.loads((folder / "config.json").read_text())
     for change, message in [
         ({"model": config["model"] | {"heads": 1}}, "mismatched"),
-        ({"format": 3}, "newer model format 3"),
+        ({"format": 4}, "newer model format 4"),
         ({"length_penalty": "0.6"}, "length_penalty must be a number"),
         ({"length_ratio": 0}, "length_ratio must be a number"),
         ({"typed": True}, "typed must be"),

@@ -33,18 +33,27 @@ _SCALES = ".scales"  # ends the name of an 8-bit matrix's row scales
 _ZEROED_BLOCK = bytes(4096)  # no trained matrix has so many zeros in a row
 
 Model = Transformer | Recurrent
+Shape = TransformerConfig | RecurrentConfig
 
 
-def describe_model(model: Model) -> dict[str, Any]:
-    return {"architecture": type(model).__name__, **asdict(model.config)}
+def describe(shape: Shape) -> dict[str, Any]:
+    """A model's shape as plain values."""
+    kind = Recurrent if isinstance(shape, RecurrentConfig) else Transformer
+    return {"architecture": kind.__name__, **asdict(shape)}
 
 
-def build_model(description: dict[str, Any]) -> Model:
-    """An untrained model, from what `describe_model` returns."""
+def described(description: dict[str, Any]) -> Shape:
     fields = dict(description)
     if fields.pop("architecture") == "Recurrent":
-        return Recurrent(RecurrentConfig(**fields))
-    return Transformer(TransformerConfig(**fields))
+        return RecurrentConfig(**fields)
+    return TransformerConfig(**fields)
+
+
+def build_model(shape: Shape) -> Model:
+    """An untrained model."""
+    if isinstance(shape, RecurrentConfig):
+        return Recurrent(shape)
+    return Transformer(shape)
 
 
 def quantise(matrix: Tensor) -> tuple[Tensor, Tensor]:
@@ -71,7 +80,7 @@ def save(
 
     With `torch.int8`, the matrices are quantised and vectors stay in float32.
     """
-    description = describe_model(model)
+    description = describe(model.config)
     tensors = {}
     for name, tensor in model.state_dict().items():
         if dtype != torch.int8:
@@ -180,7 +189,7 @@ def load(folder: Path) -> tuple[Model, Tokenizer, dict[str, Any]]:
     for name in [name for name in weights if name + _SCALES in weights]:
         weights[name] = weights[name] * weights.pop(name + _SCALES)[:, None]
     with torch.random.fork_rng(devices=[]):  # loading draws no random number
-        model = build_model(config["model"])
+        model = build_model(described(config["model"]))
     model.load_state_dict(weights)
     return model.eval(), Tokenizer(serialised), config
 

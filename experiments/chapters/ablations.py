@@ -128,7 +128,6 @@ def plan(variant: str, preset: Preset, seed: int) -> Settings:
         smoothing=0.0 if variant == "no smoothing" else 0.1,
         average=5,
         precision="float32" if preset.device == "cpu" else "fastest",
-        graphs=True,
         seed=seed,
     )
 

@@ -145,7 +145,6 @@ class Contestant:
             optimiser="muon",
             weight_decay=0.1,
             precision="float32" if plain else "fastest",
-            graphs=True,
         )
 
     @cached_property

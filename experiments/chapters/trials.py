@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformer_lab.training.blocked_loss import loss_in_blocks
 
 from experiments.recording import record
 from transformer_lab.data.batches import (
@@ -26,7 +27,6 @@ from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.decoding import generate
 from transformer_lab.files import write_whole
 from transformer_lab.tokens import PAD
-from transformer_lab.training.blocked_loss import loss_in_blocks
 from transformer_lab.training.losses import smoothed_loss
 
 

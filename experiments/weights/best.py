@@ -24,7 +24,7 @@ from transformer_lab.data.corpora import load_corpus, multi30k
 from transformer_lab.devices import pick_device
 from transformer_lab.models import Transformer, TransformerConfig
 from transformer_lab.training import RECIPES, train_translator, validation_loss
-from transformer_lab.training.joining import join
+from transformer_lab.training.ensemble import join
 from transformer_lab.translator import Translator
 
 FOLDER = Path(__file__).parents[1] / "models" / "best"

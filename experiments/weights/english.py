@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from transformer_lab.data.text import clean
+from transformer_lab.data.typed import capitalised
 
 SHORTEST, LONGEST = 3, 45  # words
 
@@ -29,6 +30,14 @@ _SPACING = [
     (r"([($£€]) ", r"\1"),
     (r'" *([^"]*?) *"', r'"\1"'),
 ]
+_TELEX = {
+    "mln": "million",
+    "dlrs": "dollars",
+    "dlr": "dollar",
+    "cts": "cents",
+    "pct": "percent",
+    "stg": "pounds",
+}
 
 
 def corpus_folder(name: str) -> Path:
@@ -83,6 +92,8 @@ def _tagged(corpus: str, pattern: str, mark: str) -> Iterator[str]:
 def _reuters() -> Iterator[str]:
     for text in _texts("reuters", "t*/*"):
         _headline, _, body = text.partition("\n")
+        for short, word in _TELEX.items():
+            body = re.sub(rf"\b{short}\b", word, body)
         for paragraph in body.split("\n      "):
             yield from _SENTENCE_END.split(clean(paragraph))
 
@@ -98,7 +109,7 @@ def _wordnet(examples: bool) -> Iterator[str]:
             quoted = re.findall('"(.*?)"', gloss)
             for part in quoted if examples else gloss.split(";")[:1]:
                 stop = "." * (examples and part[-1:].isalnum())
-                yield part[:1].upper() + part[1:].strip() + stop
+                yield capitalised(part.strip()) + stop
 
 
 SOURCES: dict[str, Callable[[], Iterator[str]]] = {

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from unicodedata import normalize
 
@@ -15,6 +16,8 @@ import torch
 from transformer_lab import model_folder
 from transformer_lab.data import phrasebook
 from transformer_lab.data.corpora import Corpus
+from transformer_lab.data.encoded import Encoded
+from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.errors import LabError
 from transformer_lab.models import TransformerConfig
 from transformer_lab.training import (
@@ -23,6 +26,8 @@ from transformer_lab.training import (
     loop,
     train_translator,
 )
+from transformer_lab.training.epochs import Parts
+from transformer_lab.training.plan import Plan
 from transformer_lab.training.recipes import Recipe
 
 ROOT = Path(__file__).parents[2]
@@ -170,7 +175,7 @@ def test_a_damaged_or_newer_checkpoint_is_named(tmp_path):
         path.write_bytes(content[:size])
         with pytest.raises(LabError, match="truncated"):
             run(tmp_path, resume=True)
-    torch.save({**saved, "format": 3}, path)
+    torch.save({**saved, "format": 4}, path)
     with pytest.raises(LabError, match="newer"):
         run(tmp_path, resume=True)
 
@@ -246,15 +251,17 @@ def test_a_checkpoint_from_decomposed_text_still_resumes(tmp_path, capsys):
     raw = Corpus([(s, normalize("NFD", t)) for s, t in PAIRS], [])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("transformer_lab.training.run.clean", str)
+        patch.setattr("transformer_lab.data.encoded.clean", str)
         at_step(patch, 3, lambda _: signal.raise_signal(signal.SIGINT))
         with pytest.raises(KeyboardInterrupt):
             run(tmp_path, raw)
     with pytest.raises(LabError, match="other data"):
         run(tmp_path, Corpus(PAIRS, []), resume=True)
     saved = checkpoints.read(tmp_path / "checkpoint.pt")
-    for key in ("typed", "augmented", "length_ratio"):  # as 0.1.0 wrote it
-        del saved["plan"][key]
-    torch.save(saved, tmp_path / "checkpoint.pt")
+    names = "model", "settings", "length_penalty"  # all that 0.1.0 wrote
+    plan = {name: saved["plan"][name] for name in names}
+    plan["variation"] = {"splitting": 0.1, "two_way_epochs": 1}
+    torch.save(saved | {"format": 1, "plan": plan}, tmp_path / "checkpoint.pt")
     tokenizer = run(tmp_path, Corpus(PAIRS, []), resume=True).tokenizer
     assert "Resuming after step 3" in capsys.readouterr().out
     for (_, composed), (_, decomposed) in zip(PAIRS, raw.train, strict=True):
@@ -271,3 +278,51 @@ def test_an_overlong_pair_is_dropped_and_counted(tmp_path, capsys):
     long = " ".join(["dog"] * 2000)
     run(tmp_path, Corpus([*PAIRS, (long, long)], []), steps=1)
     assert "Dropped 1 of 41 training pairs" in capsys.readouterr().out
+
+
+def test_a_model_is_never_replaced_by_its_own_fine_tuning(tmp_path):
+    start = run(tmp_path, steps=1)
+    before = weights(tmp_path)
+    with pytest.raises(LabError, match="starts from"):
+        run(tmp_path, start=start, overwrite=True)
+    assert weights(tmp_path) == before
+
+
+def test_fine_tuning_keeps_a_hook_and_leaves_the_start_alone(tmp_path):
+    start, calls = run(tmp_path / "start", steps=1), []
+    start.model.register_forward_hook(lambda m, *_: calls.append(m.training))
+    before = start.model.embedding.weight.clone()
+    run(tmp_path / "tuned", start=start, steps=3)
+    assert sum(calls) == 3 and torch.equal(
+        start.model.embedding.weight, before
+    )
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_run_in_parts_is_the_same_with_workers_and_stops(
+    tmp_path, monkeypatch, typed
+):
+    monkeypatch.setattr("transformer_lab.training.plan.PART", 13)
+    monkeypatch.setitem(globals(), "RECIPE", replace(RECIPE, typed=typed))
+    run(tmp_path / "alone")
+    if sys.platform == "linux":
+        monkeypatch.setattr(
+            "transformer_lab.training.run.spare_workers", lambda _: 1
+        )
+    stop_at(tmp_path / "helped", 7)
+    saved = checkpoints.read(tmp_path / "helped" / checkpoints.NAME)
+    assert saved["plan"]["parts"] == 3
+    run(tmp_path / "helped", resume=True)
+    assert weights(tmp_path / "helped") == weights(tmp_path / "alone")
+
+
+def test_an_epochs_parts_hold_every_pair_once(tmp_path):
+    stop_at(tmp_path, 1)
+    saved = checkpoints.read(tmp_path / checkpoints.NAME)
+    plan = Plan.from_stored(saved["plan"])
+    plan = replace(plan, parts=3, splitting=0, two_way_epochs=0)
+    tokenizer = Tokenizer(saved["tokenizer"].numpy().tobytes())
+    parts = Parts(plan, tokenizer, Encoded(PAIRS, tokenizer))
+    second_epoch = [e for n in (3, 4, 5) for group in parts(n) for e in group]
+    expected = [tuple(map(tokenizer.encode, pair)) for pair in PAIRS]
+    assert sorted(second_epoch) == sorted(expected)

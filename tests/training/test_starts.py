@@ -1,5 +1,8 @@
 """Where a run starts: from counts, or from members that are joined."""
 
+import json
+import re
+import shutil
 import signal
 from dataclasses import replace
 
@@ -7,11 +10,19 @@ import pytest
 import torch
 from torch import nn
 
-from tests.training.test_long_runs import CORPUS, RECIPE, at_step, weights
+from tests.training.test_long_runs import (
+    CORPUS,
+    RECIPE,
+    ROOT,
+    at_step,
+    weights,
+)
 from transformer_lab import Translator
 from transformer_lab.data import phrasebook
 from transformer_lab.data.batches import make_batch
+from transformer_lab.data.corpora import Corpus
 from transformer_lab.data.tokenizer import Tokenizer
+from transformer_lab.errors import LabError
 from transformer_lab.models import Transformer, TransformerConfig, layers
 from transformer_lab.training import (
     RECIPES,
@@ -25,7 +36,7 @@ from transformer_lab.training.counted_start import (
     counted_vectors,
     start_from_counts,
 )
-from transformer_lab.training.joining import join
+from transformer_lab.training.ensemble import join
 
 JOINED = replace(
     RECIPE, model=TransformerConfig(350, 16, 4, 32, 1, 1, 0.2), members=RECIPE
@@ -105,26 +116,30 @@ def stop_after(steps, folder, recipe=JOINED, **options):
             run(folder, recipe, resume=True, **options)
 
 
-def test_stages_stopped_anywhere_end_as_unbroken_ones(tmp_path):
+def test_an_ensemble_stopped_anywhere_ends_as_an_unbroken_one(tmp_path):
     whole = run(tmp_path / "whole")
-    assert whole.config["history"]["steps"] == list(range(1, 61))
-    for steps in (3, 17, 5, 15, 4):  # within each stage, and between them
+    assert whole.config["history"]["steps"] == list(range(1, 21))
+    for steps in (3, 17, 5, 15, 4):  # within each run, and between them
         stop_after(steps, tmp_path / "stopped")
+        with pytest.raises(LabError, match="unfinished run"):
+            run(tmp_path / "stopped")
     run(tmp_path / "stopped", resume=True)
+    assert len([*(tmp_path / "stopped").iterdir()]) == 3
     assert weights(tmp_path / "stopped") == weights(tmp_path / "whole")
 
 
 def test_the_members_are_runs_of_their_recipe_with_other_seeds(tmp_path):
     stop_after(41, tmp_path / "joined")
-    saved = checkpoints.read(tmp_path / "joined" / checkpoints.NAME)
-    assert len(saved["members"]) == 2
-    for seed, member in enumerate(saved["members"]):
-        alone = run(tmp_path / str(seed), RECIPE, seed=seed).model
-        torch.testing.assert_close(member["weights"], dict(alone.state_dict()))
+    for seed in (0, 1):
+        run(tmp_path / str(seed), RECIPE, seed=seed)
+        member = tmp_path / "joined" / checkpoints.MEMBERS / str(seed)
+        assert weights(member) == weights(tmp_path / str(seed))
 
 
-def test_the_stages_share_the_steps_asked_for(tmp_path):
-    assert run(tmp_path, steps=11).config["history"]["steps"][-1] == 11
+def test_the_runs_share_the_steps_asked_for(tmp_path, capsys):
+    run(tmp_path, steps=11)
+    said = re.findall(r"Training for (\d+) steps", capsys.readouterr().out)
+    assert said == ["3", "3", "5"]
 
 
 def test_fine_tuning_follows_the_members_recipe(tmp_path):
@@ -134,16 +149,46 @@ def test_fine_tuning_follows_the_members_recipe(tmp_path):
     assert weights(tmp_path / "a") == weights(tmp_path / "b")
 
 
-def test_a_checkpoint_in_format_1_keeps_its_single_stage(
+def test_a_checkpoint_keeps_its_plan_when_its_recipe_gains_members(
     tmp_path, monkeypatch
 ):
     monkeypatch.setitem(RECIPES, "best", RECIPE)
     run(tmp_path / "whole", "best")
     stop_after(5, tmp_path / "old", "best")
-    path = tmp_path / "old" / checkpoints.NAME
-    saved = checkpoints.read(path)
-    del saved["members"], saved["plan"]["settings"]["sampling"]
-    torch.save(saved | {"format": 1}, path)
     monkeypatch.setitem(RECIPES, "best", JOINED)
     run(tmp_path / "old", "best", resume=True)
     assert weights(tmp_path / "old") == weights(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("stopped_in", ["member", "joined"])
+def test_a_checkpoint_in_format_2_ends_as_it_would_have(
+    tmp_path, monkeypatch, stopped_in
+):
+    """Version 0.3.0 wrote these files, and the losses of the unbroken run."""
+    fixtures = ROOT / "tests" / "fixtures"
+    stored = json.loads((fixtures / "format_2.json").read_text())
+    settings = Settings(
+        steps=10, batch_tokens=200, optimiser="muon", sampling=2
+    )
+    member = replace(
+        RECIPE,
+        model=TransformerConfig(350, 4, 2, 4, 1, 1, 0.2),
+        settings=settings,
+    )
+    wide = TransformerConfig(350, 8, 4, 8, 1, 1, 0.2)
+    monkeypatch.setitem(
+        RECIPES, "best", replace(member, model=wide, members=member)
+    )
+    old = fixtures / f"checkpoint_format_2_{stopped_in}.pt"
+    shutil.copy(old, tmp_path / checkpoints.NAME)
+    corpus = Corpus(
+        *([*map(tuple, stored[k])] for k in ("train", "validation"))
+    )
+    steps = []
+    at_step(monkeypatch, 17 if stopped_in == "member" else 7, steps.append)
+    done = train_translator(
+        corpus, tmp_path, "best", device="cpu", resume=True
+    )
+    assert not steps, "no step is made twice"
+    found = done.config["history"]["losses"]
+    assert found == pytest.approx(stored["losses"][20:], rel=0.002)

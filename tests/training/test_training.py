@@ -1,6 +1,7 @@
 """The loop, its losses and its optimisers, against torch and the paper."""
 
 import copy
+import math
 from dataclasses import replace
 
 import pytest
@@ -16,10 +17,14 @@ from transformer_lab.errors import LabError
 from transformer_lab.models import Transformer, TransformerConfig
 from transformer_lab.tokens import PAD
 from transformer_lab.training import RECIPES, Settings, train
-from transformer_lab.training.graphs import standard_shape
 from transformer_lab.training.learner import Learner
-from transformer_lab.training.losses import batch_loss, smoothed_loss
+from transformer_lab.training.losses import (
+    batch_loss,
+    sampled_loss,
+    smoothed_loss,
+)
 from transformer_lab.training.optimisers import Muon
+from transformer_lab.training.plan import fitted
 from transformer_lab.training.step import training_step
 
 BATCH = SOURCE, TARGET[:, :-1], TARGET[:, 1:]
@@ -50,7 +55,7 @@ def torchs_loss(logits, labels, smoothing):
 @pytest.mark.parametrize("kind", ["pre", "bahdanau"])
 def test_every_way_to_the_loss_equals_torchs(kind, smoothing):
     model = build(kind).double()
-    batch = tuple(x.repeat(80, 1) for x in BATCH)  # more than one block
+    batch = BATCH
     logits, parameters = model(*batch[:2]), list(model.parameters())
     losses = [
         torchs_loss(logits, batch[2], smoothing),
@@ -75,7 +80,7 @@ def test_the_sampled_softmax_is_noisy_but_nearly_right_on_average():
 
     exact = loss_and_gradient(torchs_loss(model(*BATCH[:2]), BATCH[2], 0.1))
     draws = [
-        loss_and_gradient(batch_loss(model, BATCH, 0.1, sampling=3))
+        loss_and_gradient(sampled_loss(model, BATCH, 0.1, sampling=3))
         for _ in range(100)
     ]
     for right, found in zip(exact, zip(*draws, strict=True), strict=True):
@@ -84,13 +89,41 @@ def test_the_sampled_softmax_is_noisy_but_nearly_right_on_average():
         assert errors.mean(dim=0).norm() < 0.3 * noise < 0.06 * right.norm()
 
 
-@pytest.mark.parametrize("blocked", [True, False])
-def test_the_consistency_loss_is_the_symmetric_kl_of_two_passes(blocked):
+def test_a_sample_of_every_token_gives_the_exact_loss():
+    model = build("pre")
+    exact = torchs_loss(model(*BATCH[:2]), BATCH[2], 0.1)
+    torch.testing.assert_close(sampled_loss(model, BATCH, 0.1, 1), exact)
+
+
+@pytest.mark.parametrize("method", ["forward", "logits", "hook"])
+def test_training_goes_through_the_models_own_methods(method):
+    model, expected = small(), small()
+    if method == "hook":
+        model.register_forward_hook(lambda *given: 0 * given[2])
+    else:
+        own = getattr(model, method)
+        setattr(model, method, lambda *given: 0 * own(*given))
+    history = train(model, EXAMPLES, Settings(steps=3))
+    uniform = math.log(len(phrasebook.WORDS))
+    assert history.losses == pytest.approx([uniform] * 3)
+    assert torch.equal(flat(model), flat(expected))
+
+
+def test_a_bad_setting_is_a_lab_error():
+    for bad in (
+        {"optimiser": "sgd"},
+        {"steps": 0},
+        {"sampling": 2, "consistency": 1},
+    ):
+        with pytest.raises(LabError, match=next(iter(bad))):
+            Settings(**bad)
+
+
+def test_the_consistency_loss_is_the_symmetric_kl_of_two_passes():
     model = build("pre").double().train()
-    batch = tuple(x.repeat(80, 1) for x in BATCH)  # more than one block
+    batch = BATCH
     torch.manual_seed(1)
-    given = model if blocked else lambda *inputs: model(*inputs)
-    found = batch_loss(given, batch, 0.1, consistency=3.0)
+    found = batch_loss(model, batch, 0.1, consistency=3.0)
     torch.manual_seed(1)
     twice = model(*(x.repeat(2, 1) for x in batch[:2]))
     p, q = (x[batch[2] != PAD] for x in twice.log_softmax(-1).chunk(2))
@@ -105,13 +138,6 @@ def test_the_consistency_loss_is_the_symmetric_kl_of_two_passes(blocked):
         for loss in (found, expected)
     )
     torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-3)
-
-
-def test_padding_a_batch_for_a_graph_leaves_its_loss_alone():
-    model, padded = build("pre"), standard_shape(BATCH, 50)
-    assert {x.shape for x in padded} == {(7, 7)}
-    loss = batch_loss(model, padded)
-    torch.testing.assert_close(loss, batch_loss(model, BATCH))
 
 
 def test_muon_never_multiplies_a_dead_units_subnormal_momentum(monkeypatch):
@@ -293,13 +319,11 @@ def test_bfloat16_on_a_cpu_has_the_gradient_of_float32():
 
 def test_a_recipe_fits_itself_to_the_corpus():
     quick = RECIPES["quick"]
-    tiny, usual, large = (
-        quick.fitted(tokens, None, 1, 1) for tokens in (600, 5e5, 5e6)
-    )
+    tiny, usual, large = (fitted(quick, tokens) for tokens in (600, 5e5, 5e6))
     assert tiny.batch_tokens < usual.batch_tokens
     assert tiny.warmup < tiny.steps / 2
     assert tiny.steps * tiny.batch_tokens >= 10 * quick.epochs * 600
     assert usual.steps < large.steps < 10 * usual.steps
-    shared = quick.fitted(500_000, None, 2, 2)
+    shared = fitted(quick, 500_000, None, 2, 2)
     assert shared.batch_tokens * 4 == usual.batch_tokens
     assert shared.steps == usual.steps

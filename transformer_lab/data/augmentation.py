@@ -101,7 +101,11 @@ class Augmenter:
     def __call__(self, seed: int) -> list[Pair]:
         self.random.seed(seed)
         numeric = [pair for pair in self.pairs if NUMBER.search(pair[0])]
-        numeric = (numeric * _NUMBER_COPIES)[: len(self.pairs) // 10]
+        # Fill up to a tenth of the pairs; a corpus with more needs few.
+        tenth = len(self.pairs) // 10
+        wanted = max(tenth - len(numeric), tenth // 4)
+        self.random.shuffle(numeric)
+        numeric = (numeric * _NUMBER_COPIES)[:wanted]
         alone = 2 * [*self.words.items()]
         alone += [(self._name(),) * 2 for _ in range(len(alone) // 10)]
         pairs = self.pairs + [self._renumber(*pair) for pair in numeric]
@@ -118,6 +122,8 @@ class Augmenter:
             if self.names.get(word, word) != word:
                 target = _swap(target, self.names[word], word)
         for number in NUMBER.findall(source):
+            if number in NUMBER.findall(target):
+                continue
             digits = "[.,: ]?".join(re.findall("[0-9]", number))
             pattern = rf"(?<![0-9])0?{digits}(?![0-9])"
             target, found = re.subn(pattern, number, target)

@@ -8,6 +8,7 @@ from transformer_lab.data.downloads import CHECKSUMS, fetch
 from transformer_lab.data.phrasebook import generate
 from transformer_lab.data.splits import split, unseen
 from transformer_lab.data.text import Pair, clean, counted
+from transformer_lab.data.wmt14 import wmt14
 from transformer_lab.errors import LabError
 
 LANGUAGES = ("en", "de", "fr", "cs")
@@ -21,8 +22,8 @@ SPLITS = {
 PHRASEBOOK_TRAIN, PHRASEBOOK_VALIDATION = 10_000, 500
 TATOEBA_VALIDATION = 1500
 TEST_SETS = {
-    "tatoeba": "opus-mt-testsets/deu-eng/tatoeba-test-v2020-07-28",
-    "newstest2014": "opus-mt-testsets/eng-deu/newstest2014",
+    "tatoeba": "deu-eng/tatoeba-test-v2020-07-28",
+    "newstest2014": "eng-deu/newstest2014",
 }
 
 
@@ -33,6 +34,7 @@ class Corpus:
     train: list[Pair]
     validation: list[Pair]
     notes: list[str] = field(default_factory=list)  # sentences for the user
+    languages: tuple[str, str] | None = None  # if known: ("en", "de")
 
     def __repr__(self) -> str:
         # A notebook would otherwise print every pair.
@@ -43,7 +45,7 @@ class Corpus:
 
 
 def load_corpus(name: str) -> Corpus:
-    """Load "phrasebook", "tatoeba", "everyday" or "multi30k".
+    """Load "phrasebook", "tatoeba", "everyday", "wmt14" or "multi30k".
 
     All are English to German. Multi30k has others too: "multi30k-fr-en".
     """
@@ -54,14 +56,16 @@ def load_corpus(name: str) -> Corpus:
             return _tatoeba_corpus()
         case ["everyday"]:
             return _everyday_corpus()
+        case ["wmt14"]:
+            return _wmt14_corpus()
         case ["multi30k"]:
             return _multi30k_corpus("en", "de")
         case ["multi30k", source, target]:
             return _multi30k_corpus(source, target)
     raise LabError(
         f"There is no corpus called {name!r}. Choose phrasebook, multi30k, "
-        "tatoeba or everyday (English to German), or another direction of "
-        "Multi30k, such as multi30k-fr-en."
+        "tatoeba, everyday or wmt14 (English to German), or another "
+        "direction of Multi30k, such as multi30k-fr-en."
     )
 
 
@@ -90,8 +94,13 @@ def public_test_set(name: str) -> list[Pair]:
         raise LabError(
             f"There is no test set {name!r}. Choose {' or '.join(TEST_SETS)}."
         )
+    return opus_pairs(TEST_SETS[name])
+
+
+def opus_pairs(name: str) -> list[Pair]:
+    """One of OPUS-MT's test sets, such as "eng-deu/newstest2013"."""
     english, german = (
-        _lines(fetch(f"{TEST_SETS[name]}.{language}").read_bytes())
+        _lines(fetch(f"opus-mt-testsets/{name}.{language}").read_bytes())
         for language in ("eng", "deu")
     )
     return list(zip(english, german, strict=True))
@@ -198,6 +207,15 @@ def _everyday_corpus() -> Corpus:
         f"{len(pairs) - len(train):,} more that share a held-out sentence."
     )
     return Corpus(train, validation, notes)
+
+
+def _wmt14_corpus() -> Corpus:
+    train, validation = wmt14("train"), wmt14("validation")
+    note = (
+        f"WMT14: {len(train):,} training pairs, and newstest2013's "
+        f"{len(validation):,} for validation."
+    )
+    return Corpus(train, validation, [note], ("en", "de"))
 
 
 def _phrasebook_corpus() -> Corpus:

@@ -9,12 +9,6 @@ from pathlib import Path
 
 from transformer_lab.errors import LabError
 
-# A notebook would show both in red: pooch's news of each download, and its
-# progress bar's wish for ipywidgets.
-with warnings.catch_warnings(action="ignore"):
-    import pooch
-pooch.get_logger().setLevel("WARNING")
-
 # The address of each folder in the cache. A commit never changes.
 ADDRESSES = {
     "multi30k": "https://raw.githubusercontent.com/multi30k/dataset/"
@@ -49,6 +43,7 @@ CHECKSUMS = {
 }
 
 STALL_SECONDS = 20.0  # the longest silence from the server
+RETRIES = 2
 
 
 def cache_folder() -> Path:
@@ -68,17 +63,15 @@ def fetch(name: str) -> Path:
     path = cache_folder() / name
     folder, _, rest = name.partition("/")
     address = f"{ADDRESSES[folder]}/{rest}"
-    downloader = pooch.HTTPDownloader(timeout=STALL_SECONDS)
     # GitHub packs this zip afresh, so its checksum is of what it holds.
     repacked = folder == "spoken-digits"
-    checksum = None if repacked else CHECKSUMS[name]
+    checksum_of = _checksum_of_recordings if repacked else _checksum
     try:
-        pooch.retrieve(
-            address, checksum, path.name, path.parent, None, downloader
-        )
-        if repacked and _checksum_of_recordings(path) != CHECKSUMS[name]:
-            path.unlink()
-            raise ValueError
+        if not path.exists() or checksum_of(path) != CHECKSUMS[name]:
+            _download(address, path, None if repacked else CHECKSUMS[name])
+            if checksum_of(path) != CHECKSUMS[name]:
+                path.unlink()
+                raise ValueError
     except (OSError, ValueError) as error:
         reason = "what arrived has the wrong checksum"
         if isinstance(error, OSError):
@@ -91,6 +84,30 @@ def fetch(name: str) -> Path:
             f"{path}{ELSEWHERE.get(folder, '')}"
         ) from error
     return path
+
+
+def _download(address: str, path: Path, checksum: str | None) -> None:
+    # Imported here, so that a machine that has the data needs no pooch. A
+    # notebook would show both of these in red: its progress bar's wish for
+    # ipywidgets, and its news of each download.
+    with warnings.catch_warnings(action="ignore"):
+        import pooch
+    pooch.get_logger().setLevel("WARNING")
+
+    store = pooch.Pooch(
+        path.parent,
+        base_url="",
+        registry={path.name: checksum},
+        urls={path.name: address},
+        retry_if_failed=RETRIES,
+    )
+    store.fetch(
+        path.name, downloader=pooch.HTTPDownloader(timeout=STALL_SECONDS)
+    )
+
+
+def _checksum(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _checksum_of_recordings(path: Path) -> str | None:

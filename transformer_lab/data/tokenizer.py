@@ -71,16 +71,19 @@ class Tokenizer:
 
     def encode(self, text: str) -> list[int]:
         """The ids of the text's pieces, with no BOS or EOS."""
-        if not text.isascii():
-            # A vocabulary from decomposed text knows "é" only in two parts.
-            for letter in set(text) - self._letters:
-                parts = unicodedata.normalize("NFD", letter)
-                if len(parts) > 1 and self._letters.issuperset(parts):
-                    text = text.replace(letter, parts)
+        text = self._in_known_letters(text)
         if _SPACE not in text:
             return self._pieces.encode(text)
         # SentencePiece would read its own mark as a space: spell it in bytes.
         return self._spell(text)
+
+    def encode_all(self, texts: Sequence[str]) -> list[list[int]]:
+        """`encode` for many texts in one call, which uses every core."""
+        found = self._pieces.encode(list(map(self._in_known_letters, texts)))
+        return [
+            self.encode(text) if _SPACE in text else ids
+            for text, ids in zip(texts, found, strict=True)
+        ]
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._pieces.decode(list(ids))
@@ -114,6 +117,15 @@ class Tokenizer:
                 )
                 halves[token] = ids[left], ids[right]
         return halves
+
+    def _in_known_letters(self, text: str) -> str:
+        """A vocabulary from decomposed text knows "é" only in two parts."""
+        if not text.isascii():
+            for letter in set(text) - self._letters:
+                parts = unicodedata.normalize("NFD", letter)
+                if len(parts) > 1 and self._letters.issuperset(parts):
+                    text = text.replace(letter, parts)
+        return text
 
     def _spell(self, text: str) -> list[int]:
         def in_bytes(part: str) -> list[int]:

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import shutil
 import signal
 import threading
 import time
@@ -17,8 +18,9 @@ from transformer_lab.errors import LabError
 from transformer_lab.files import write_whole
 from transformer_lab.training import processes
 
-FORMAT = 2
+FORMAT = 3
 NAME = "checkpoint.pt"
+MEMBERS = ".members"  # the folder in which an ensemble's members train
 INTERVAL = 120.0  # seconds
 
 
@@ -50,7 +52,63 @@ def read(path: Path) -> dict[str, Any]:
             f"{path} is in the newer checkpoint format {version}; this "
             f"version reads up to {FORMAT}. Upgrade transformer-lab."
         )
+    if version < 3:
+        # Format 1 from 0.1.0 summed the data as it was spelt in the files.
+        saved["raw_data"] = "typed" not in saved["plan"]
+        stages = [*saved["plan"].get("members", []), saved["plan"]]
+        *saved["member_plans"], saved["plan"] = (
+            _upgraded(stage, saved["plan"]) for stage in stages
+        )
     return saved
+
+
+def _upgraded(stage: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]:
+    """A plan of format 1 or 2, with the fields of `Plan`."""
+    stage["settings"].pop("graphs", None)
+    if stage["settings"]["consistency"]:
+        stage["settings"]["sampling"] = 1
+    return {
+        **{
+            name: stage[name]
+            for name in ("model", "settings", "length_penalty")
+        },
+        **stage["variation"],
+        "conventions": run.get("typed"),
+        "augmented": run.get("augmented", False),
+        "parts": 1,
+        "length_ratio": stage.get("length_ratio", 2.0),
+    }
+
+
+def split_members(
+    folder: Path, saved: dict[str, Any], requests: list[dict[str, Any]]
+) -> None:
+    """Format 2 kept all members in one checkpoint: give each its own."""
+    finished = [
+        {
+            **member,
+            "update": None,
+            "snapshots": [],
+            "place": [member["history"]["steps"][-1], 0, 0],
+        }
+        for member in saved["members"]
+    ]
+    for number, state in enumerate([*finished, saved["state"]]):
+        header = {
+            "request": requests[number],
+            "plan": saved["member_plans"][number],
+            "tokenizer": saved["tokenizer"],
+        }
+        Checkpoints(folder / MEMBERS / str(number) / NAME, header).save(state)
+    processes.wait()
+    (folder / NAME).unlink(missing_ok=True)
+
+
+def remove(folder: Path) -> None:
+    """Delete what an unfinished run keeps in the folder."""
+    if processes.rank() == 0:
+        (folder / NAME).unlink(missing_ok=True)
+        shutil.rmtree(folder / MEMBERS, ignore_errors=True)
 
 
 class Checkpoints:

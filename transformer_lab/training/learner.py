@@ -12,7 +12,6 @@ from torch.nn.parallel import DistributedDataParallel
 from transformer_lab.data.batches import Tensors
 from transformer_lab.devices import fastest_precision, send
 from transformer_lab.training import processes
-from transformer_lab.training.graphs import Replayed
 from transformer_lab.training.optimisers import make_optimiser
 from transformer_lab.training.settings import Settings
 
@@ -60,14 +59,14 @@ class Learner:
         self.loss_of: nn.Module = _WithLoss(model, objective)
         if processes.world() > 1:
             self.loss_of = DistributedDataParallel(self.loss_of)
-        elif settings.graphs and self.device.type == "cuda":
-            self.loss_of = Replayed(self.loss_of, settings.batch_tokens)
 
     def autocast(self) -> AbstractContextManager[Any]:
-        if self.dtype == torch.float32:
-            return nullcontext()
-        kind = self.device.type
-        return torch.autocast(kind, self.dtype, cache_enabled=False)
+        narrow = self.dtype != torch.float32
+        return (
+            torch.autocast(self.device.type, self.dtype)
+            if narrow
+            else nullcontext()
+        )
 
     def state_dict(self) -> dict[str, Any]:
         optimisers = [part.state_dict() for part in self.optimiser.parts]

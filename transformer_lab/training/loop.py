@@ -16,7 +16,7 @@ from transformer_lab.training import processes
 from transformer_lab.training.checkpoints import Checkpoints
 from transformer_lab.training.epochs import BatchStream, Epochs
 from transformer_lab.training.learner import Learner, Objective
-from transformer_lab.training.losses import batch_loss
+from transformer_lab.training.losses import batch_loss, sampled_loss
 from transformer_lab.training.progress import History, Progress, diverged
 from transformer_lab.training.settings import Settings
 from transformer_lab.training.step import training_step
@@ -37,11 +37,8 @@ def train(
     `model(*batch[:-1])` must return logits, unless `objective(model, batch)`
     computes the loss, summed over tokens, in its own way.
     """
-    objective = objective or partial(
-        batch_loss,
-        smoothing=settings.smoothing,
-        consistency=settings.consistency,
-        sampling=settings.sampling,
+    objective = objective or _loss_of(
+        settings, next(model.parameters()).device
     )
     rank, world = processes.rank(), processes.world()
     with ExitStack() as stack:
@@ -81,6 +78,18 @@ def train(
     model.zero_grad()
     model.eval()
     return run.history
+
+
+def _loss_of(settings: Settings, device: torch.device) -> Objective:
+    smoothing = settings.smoothing
+    # Choosing a sample would make a GPU wait, which costs more than it saves.
+    if settings.sampling > 1 and device.type == "cpu":
+        return partial(
+            sampled_loss, smoothing=smoothing, sampling=settings.sampling
+        )
+    return partial(
+        batch_loss, smoothing=smoothing, consistency=settings.consistency
+    )
 
 
 def _seed(settings: Settings, step: int) -> int:
@@ -133,7 +142,8 @@ class _State:
     def restore(self, state: dict[str, Any] | None) -> None:
         if state:
             self.model.load_state_dict(state["weights"])
-            self.learner.load_state_dict(state["update"])
+            if state["update"]:  # a finished member of format 2 has none
+                self.learner.load_state_dict(state["update"])
             self.snapshots = state["snapshots"]
             self.history = History(**state["history"])
             self.step, self.stream.epoch, self.stream.position = state["place"]

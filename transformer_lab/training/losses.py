@@ -1,11 +1,13 @@
 """What training makes small. Every loss here is a sum over real tokens."""
 
+from typing import Any
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from transformer_lab.models import Recurrent, Transformer
+from transformer_lab.data.batches import Tensors
 from transformer_lab.tokens import PAD
-from transformer_lab.training.blocked_loss import loss_in_blocks
 
 
 def smoothed_loss(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
@@ -13,37 +15,56 @@ def smoothed_loss(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
 
     logits: (batch, length, vocabulary), labels: (batch, length)  ->  ()
     """
-    return _smoothed(logits.log_softmax(-1), labels, smoothing)
-
-
-def _smoothed(log_probs: Tensor, labels: Tensor, smoothing: float) -> Tensor:
-    right = log_probs.gather(-1, labels[..., None])[..., 0]
-    losses = -(1 - smoothing) * right - smoothing * log_probs.mean(dim=-1)
+    log_probs = logits.log_softmax(dim=-1)
+    losses = -log_probs.gather(-1, labels[..., None])[..., 0]
+    if smoothing:
+        losses = (1 - smoothing) * losses - smoothing * log_probs.mean(dim=-1)
     return (losses * (labels != PAD)).sum()
 
 
 def batch_loss(
     model: nn.Module,
-    batch: tuple[Tensor, ...],
+    batch: Tensors,
     smoothing: float = 0.0,
     consistency: float = 0.0,
-    sampling: int = 1,
 ) -> Tensor:
     """The loss of `model(*inputs)`, for a batch of (*inputs, labels)."""
     if consistency:
         # R-Drop (Liang et al. 2021): the same batch under two dropout masks.
         batch = tuple(torch.cat([x, x]) for x in batch)
     *inputs, labels = batch
-    # A subclass may have its own output layer, so it takes the plain way.
-    if labels.is_cpu and type(model) in (Transformer, Recurrent):
-        loss = loss_in_blocks(model, batch, smoothing, consistency, sampling)
-    else:
-        log_probs = model(*inputs).float().log_softmax(-1)
-        loss = _smoothed(log_probs, labels, smoothing)
-        if consistency:
-            p, q = log_probs.chunk(2)
-            divergence = ((p.exp() - q.exp()) * (p - q)).sum(dim=-1)
-            loss += (
-                consistency * (divergence * (labels != PAD)[: len(p)]).sum()
-            )
-    return loss / 2 if consistency else loss
+    logits = model(*inputs)
+    # 16 bits are too few for a sum over the whole vocabulary.
+    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    loss = smoothed_loss(logits, labels, smoothing)
+    if not consistency:
+        return loss
+    log_p, log_q = logits.log_softmax(dim=-1).chunk(2)
+    both_ways = ((log_p.exp() - log_q.exp()) * (log_p - log_q)).sum(dim=-1)
+    real = (labels != PAD)[: len(log_p)]
+    return (loss + consistency * (both_ways * real).sum()) / 2
+
+
+def sampled_loss(
+    model: Any, batch: Tensors, smoothing: float, sampling: int
+) -> Tensor:
+    """An estimate of `batch_loss` that scores only part of the vocabulary.
+
+    It does not call `model.logits`: it multiplies by the embeddings itself.
+    The batch's labels count once in the softmax's denominator. Of the other
+    tokens, one in `sampling` is drawn, and counts `sampling` times.
+    """
+    source, target, labels = batch
+    real, table = labels != PAD, model.embedding.weight
+    states = model.decode(target, *model.encode(source))[real]
+    labels = labels[real]  # (tokens,), and states is (tokens, width)
+    drawn = torch.rand(len(table), device=table.device) * sampling < 1
+    counts = (drawn * float(sampling)).index_fill(0, labels, 1)
+    scored = counts.nonzero()[:, 0]
+    rows = table.index_select(0, scored)
+    logits = F.linear(states, rows, counts[scored].log().to(rows))
+    columns = torch.searchsorted(scored, labels)  # each label's, in `logits`
+    loss = F.cross_entropy(logits.float(), columns, reduction="sum")
+    # Smoothing adds a share of (the label's logit - the mean of all logits).
+    towards_label = rows.index_select(0, columns) - table.mean(dim=0)
+    return loss + smoothing * (states * towards_label).sum()

@@ -46,7 +46,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 def inspect_out(
     folder: Path, request: dict[str, Any], resume: bool, overwrite: bool
-) -> dict[str, Any] | Literal["fresh", "finished"]:
+) -> dict[str, Any] | Literal["finished"] | None:
     """Returns the checkpoint to resume, if there is one."""
     if resume and overwrite:
         raise LabError("Choose --resume or --overwrite, not both.")
@@ -61,24 +61,26 @@ def inspect_out(
     saved = checkpoints.NAME in names and checkpoints.read(
         folder / checkpoints.NAME
     )
-    if overwrite or not names:
-        return "fresh"
+    members = (folder / checkpoints.MEMBERS).exists()
+    if overwrite or not (names or members):
+        return None
 
+    if (saved or members) and not resume:
+        raise LabError(
+            f"{folder} holds an unfinished run. Go on with --resume, "
+            f"{_AFRESH}."
+        )
     if saved:
-        if not resume:
-            raise LabError(
-                f"{folder} holds an unfinished run. Go on with --resume, "
-                f"{_AFRESH}."
-            )
         pieces = Tokenizer(saved["tokenizer"].numpy().tobytes())
-        if "typed" not in saved["plan"] and pieces.knows_unclean_text():
-            # Version 0.1.0 summed the data as spelt in the files.
+        if saved.get("raw_data") and pieces.knows_unclean_text():
             request = request | {"data": saved["request"]["data"]}
             print(
                 "Cannot confirm that this is the run's data: see that it is."
             )
         _compare(folder, saved["request"], request)
         return saved
+    if members:  # each member's own folder checks its request
+        return None
     if names >= set(model_folder.FILES):
         if not resume:
             raise LabError(f"{folder} holds a finished model: {_AFRESH}.")
@@ -107,9 +109,9 @@ def _compare(folder: Path, old: dict[str, Any], new: dict[str, Any]) -> None:
 
 
 def _same(old: Any, new: Any) -> bool:
-    """A recipe may have gained fields since the run began."""
+    """A recipe may have gained or lost fields since the run began."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return all(_same(old[name], new.get(name)) for name in old)
+        return all(_same(old[name], new[name]) for name in old.keys() & new)
     return old == new
 
 

@@ -30,6 +30,12 @@ def total(value: torch.Tensor) -> torch.Tensor:
     return value
 
 
+def wait() -> None:
+    """Until every process has come here."""
+    if _together():
+        dist.barrier()
+
+
 def syncing_after_last(
     batches: Sequence[Tensors], module: torch.nn.Module
 ) -> Iterator[Tensors]:

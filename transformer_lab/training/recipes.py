@@ -1,19 +1,16 @@
 """Named choices of model and settings."""
 
-import math
 from dataclasses import dataclass, replace
 
 from transformer_lab.models import RecurrentConfig, TransformerConfig
 from transformer_lab.training.settings import Settings
-
-MULTI30K_TOKENS = 500_000  # about; the size for which `epochs` is given
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     model: TransformerConfig | RecurrentConfig
     settings: Settings
-    epochs: float | None = None  # None: `settings.steps`, whatever the corpus
+    epochs: float | None = None  # see `fitted`; None: `settings.steps`
     splitting: float = 0.0  # see VariedEpochs
     two_way: float = 0.0  # the share of the run spent on both directions
     counted: bool = False  # start a Transformer by `start_from_counts`
@@ -22,28 +19,10 @@ class Recipe:
     members: "Recipe | None" = None
     length_penalty: float = 1.0
 
-    def fitted(
-        self, tokens: int, steps: int | None, accumulate: int, processes: int
-    ) -> Settings:
-        """Settings for a corpus of so many tokens (each pair's longer side).
-
-        A small corpus gets smaller batches and more epochs, and a large one
-        fewer epochs. An update has the same size however it is shared out.
-        """
-        settings = self.settings
-        update = settings.batch_tokens * settings.accumulate
-        if self.epochs is not None:
-            update = min(update, max(tokens // 50, 256))
-            stretch = min(math.sqrt(MULTI30K_TOKENS / tokens), 10)
-            epochs = max(self.epochs * stretch, 1)
-            steps = steps or math.ceil(epochs * max(tokens / update, 1))
-        steps = steps or settings.steps
-        return replace(
-            settings,
-            steps=steps,
-            warmup=min(settings.warmup, steps // 3),
-            accumulate=accumulate,
-            batch_tokens=max(update // (accumulate * processes), 1),
+    @property
+    def member_count(self) -> int:
+        return (
+            self.model.width // self.members.model.width if self.members else 0
         )
 
 
@@ -129,6 +108,23 @@ RECIPES = {
         splitting=0.02,
         typed=True,
         length_penalty=1.0,
+    ),
+    # The shipped everyday model: for a corpus of about a million pairs.
+    "general": Recipe(
+        model=TransformerConfig(12_000, 256, 4, 1024, 6, 2, dropout=0.0),
+        settings=replace(
+            _MODERN,
+            batch_tokens=2048,
+            accumulate=3,
+            learning_rate=0.004,
+            warmup=100,
+            weight_decay=0.1,
+            sampling=6,
+        ),
+        epochs=18,  # which a corpus of that size turns into about 3
+        splitting=0.005,
+        counted=True,
+        typed=True,
     ),
     # For going on from a trained model, whose shape replaces this one.
     "fine-tune": Recipe(

@@ -1,9 +1,12 @@
 """From a corpus of text to a model folder."""
 
+import copy
 import hashlib
 import json
 import warnings
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +14,27 @@ import torch
 
 from transformer_lab import model_folder
 from transformer_lab.data.augmentation import Augmenter
-from transformer_lab.data.batches import Example
 from transformer_lab.data.corpora import Corpus
+from transformer_lab.data.encoded import MAX_TRAINING_TOKENS, Encoded
 from transformer_lab.data.text import Pair, clean, counted
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.data.typed import Conventions
 from transformer_lab.devices import describe, memory_advice, pick_device
 from transformer_lab.errors import CutShort, LabError
 from transformer_lab.metrics import score
-from transformer_lab.training import checkpoints, plans, processes, stages
+from transformer_lab.training import checkpoints, processes
 from transformer_lab.training.counted_start import start_from_counts
-from transformer_lab.training.epochs import VariedEpochs
+from transformer_lab.training.ensemble import join, shared_steps
+from transformer_lab.training.epochs import Parts, spare_workers
+from transformer_lab.training.loop import train
 from transformer_lab.training.out_folder import inspect_out, locked
+from transformer_lab.training.plan import Plan, Request, make_plan
 from transformer_lab.training.processes import say
 from transformer_lab.training.recipes import RECIPES, Recipe
 from transformer_lab.translator import Translator
 
-MAX_TRAINING_TOKENS = 255  # on either side of a pair
 MAX_VALIDATION_PAIRS = 3000  # more would only slow the run
+SAMPLE = 250_000  # pairs from which the vocabulary and the conventions come
 
 
 def train_translator(
@@ -61,116 +67,225 @@ def train_translator(
             raise LabError(f"{name} must be at least 1, not {number}.")
     if not 0 <= seed < 2**63:
         raise LabError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
+    chosen = RECIPES[recipe] if isinstance(recipe, str) else recipe
     folder = Path(out).expanduser()
-    request = {
-        "data": _fingerprint(corpus),
-        "recipe": recipe if isinstance(recipe, str) else asdict(recipe),
-        "steps": steps,
-        "seed": seed,
-        "accumulate": accumulate,
-        "from": start and _name(start),
-    }
-    with processes.joined(pick_device(device)) as place, locked(folder):
-        request["processes"] = processes.world()
-        found = inspect_out(folder, request, resume, overwrite)
-        if found == "finished":
+    if start and _holds(folder, start):
+        raise LabError(
+            f"{folder} holds the model that this run starts from. Choose "
+            "another folder, so that both are kept."
+        )
+
+    with processes.joined(pick_device(device)) as device, locked(folder):
+        request = Request(
+            data=_digest_of_corpus(corpus),
+            recipe=recipe if isinstance(recipe, str) else asdict(recipe),
+            steps=steps,
+            seed=seed,
+            accumulate=accumulate,
+            start=_digest_of_model(start) if start else None,
+            processes=processes.world(),
+        )
+        saved = inspect_out(folder, request.stored(), resume, overwrite)
+        if saved == "finished":
             say(f"{folder} already holds this run, finished.")
-            return Translator.load(folder, place)
-        chosen = RECIPES[recipe] if isinstance(recipe, str) else recipe
+            return Translator.load(folder, device)
+        processes.wait()  # until all have looked at the folder
+        if overwrite:
+            checkpoints.remove(folder)
+        processes.wait()
+        if saved and len(saved.get("members", [])) < len(
+            saved.get("member_plans", [])
+        ):
+            requests = _member_requests(chosen, request)
+            checkpoints.split_members(
+                folder, saved, [r.stored() for r in requests]
+            )
+            saved = None
         if start:  # there is nothing to join
             chosen = chosen.members or chosen
-        saved = found if isinstance(found, dict) else None
-        with memory_advice(plans.parts_of_a_step(chosen, request)):
-            return _run(corpus, folder, chosen, request, saved, start, place)
+        elif chosen.members and not saved:
+            start = _joined_members(corpus, folder, chosen, request, device)
+        with memory_advice(accumulate or chosen.settings.accumulate):
+            return _run(corpus, folder, chosen, request, saved, start, device)
 
 
 def _run(
     corpus: Corpus,
     folder: Path,
     recipe: Recipe,
-    request: dict[str, Any],
+    request: Request,
     saved: dict[str, Any] | None,
     start: Translator | None,
     device: torch.device,
 ) -> Translator:
-    pairs = [(clean(source), clean(target)) for source, target in corpus.train]
-    # A resumed run keeps its own plan, even if the recipe has since changed.
-    plan = saved["plan"] if saved else plans.text_plan(recipe, pairs, start)
-    augment = None
-    if typed := plan.get("typed"):
-        conventions = Conventions(**typed)
-        if plan["augmented"]:
-            augment = Augmenter(pairs, conventions)
-        pairs = [(conventions.tidy(s), t) for s, t in pairs]
+    # 1. The tokenizer.
     if saved:
+        plan = Plan.from_stored(saved["plan"])
         tokenizer = Tokenizer(saved["tokenizer"].numpy().tobytes())
-    elif start:
-        tokenizer = start.tokenizer
+        conventions = plan.conventions
     else:
-        shown = augment(0) if augment else pairs
-        sentences = [side for pair in shown for side in pair]
-        size = recipe.model.vocabulary
-        tokenizer = Tokenizer.train(sentences, size, split_digits=bool(typed))
-    _, examples = _encode(pairs, tokenizer, "training")
+        tokenizer, conventions = learn_text(corpus.train, recipe, start)
+
+    # 2. The examples.
+    tidy = conventions.tidy if conventions else str
+    examples = Encoded(
+        ((tidy(clean(s)), t) for s, t in corpus.train), tokenizer
+    )
+    held_out = corpus.validation[:MAX_VALIDATION_PAIRS]
+    validation = Encoded(held_out, tokenizer)
+    for use, each in (("training", examples), ("validation", validation)):
+        if dropped := len(each.dropped):
+            say(
+                f"Dropped {dropped:,} of {dropped + len(each):,} {use} pairs "
+                f"for having more than {MAX_TRAINING_TOKENS} tokens on a side."
+            )
     if not examples:
         raise LabError("No pair is short enough: give one sentence a line.")
-    held_out = corpus.validation[:MAX_VALIDATION_PAIRS]
-    held_out, validation = _encode(held_out, tokenizer, "validation")
 
+    # 3. The plan.
     if not saved:
-        plan |= plans.training_plan(recipe, request, examples, start)
-    for stage in stages.of(plan):
-        stage["model"]["vocabulary"] = len(tokenizer)
+        plan = make_plan(
+            recipe, request, examples, len(tokenizer), conventions, start
+        )
 
-    def begin(model: model_folder.Model) -> None:
-        if start:
-            model.load_state_dict(start.model.state_dict())
-        elif (recipe.members or recipe).counted:
-            start_from_counts(model, examples)
+    # 4. The model.
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(plan.settings.seed)
+        model = (
+            copy.deepcopy(start.model)
+            if start
+            else model_folder.build_model(plan.model)
+        )
+        if recipe.counted and not (start or saved):
+            start_from_counts(
+                model, examples.every(len(examples) // SAMPLE + 1)
+            )
+    size = sum(p.numel() for p in model.parameters())
+    say(f"Vocabulary: {len(tokenizer):,} pieces. Model: {size:,} parameters.")
+    say(f"Training for {plan.settings.steps:,} steps on {describe(device)}.")
+    if saved:
+        say(f"Resuming after step {saved['state']['place'][0]:,}.")
 
-    def epochs(stage: dict[str, Any], number: int) -> list[list[Example]]:
-        size, seed = (stage["settings"][k] for k in ("batch_tokens", "seed"))
-        shown = examples
-        if augment:
-            fresh = augment(hash((seed, number)))
-            _, shown = _encode(fresh, tokenizer, "augmented")
-        variation = stage["variation"]
-        return VariedEpochs(shown, halves, size, seed, **variation)(number)
-
-    halves = tokenizer.halves()
-    pieces = torch.frombuffer(
-        bytearray(tokenizer.serialised), dtype=torch.uint8
+    # 5. The loop.
+    data = corpus.train if plan.augmented else examples
+    pieces = torch.tensor(bytearray(tokenizer.serialised), dtype=torch.uint8)
+    header = {
+        "request": request.stored(),
+        "plan": plan.stored(),
+        "tokenizer": pieces,
+    }
+    keeper = checkpoints.Checkpoints(
+        folder / checkpoints.NAME, header, saved and saved["state"]
     )
-    header = {"request": request, "plan": plan, "tokenizer": pieces}
-    path = folder / checkpoints.NAME
     try:
-        model, history = stages.train_all(
-            header, path, saved, begin, epochs, validation, device
+        history = train(
+            model.to(device),
+            Parts(plan, tokenizer, data, spare_workers(device)),
+            plan.settings,
+            validation=list(validation),
+            progress=True,
+            checkpoints=keeper,
         )
     except KeyboardInterrupt:
-        say(f"Stopped, and saved {path}. Go on with --resume.")
+        say(f"Stopped, and saved {keeper.path}. Go on with --resume.")
         raise
 
+    # 6. The model folder.
     about = {
-        "length_penalty": plan["length_penalty"],
-        "length_ratio": plan.get("length_ratio", plans.length_ratio(examples)),
-        "typed": typed,
-        "request": request,
-        "settings": plan["settings"],
+        "length_penalty": plan.length_penalty,
+        "length_ratio": plan.length_ratio,
+        "typed": conventions and asdict(conventions),
+        "languages": corpus.languages
+        or (start and start.config.get("languages")),
+        "request": request.stored(),
+        "settings": asdict(plan.settings),
         "hardware": describe(device),
         "history": asdict(history),
     }
     translator = Translator(model, tokenizer, about)
     if processes.rank() == 0:
         model_folder.save(folder, model, tokenizer, about)
-        path.unlink(missing_ok=True)
+        checkpoints.remove(folder)
         say(f"Saved the model in {folder}.")
-        if held_out:
+        if held_out := [
+            pair
+            for at, pair in enumerate(held_out)
+            if at not in validation.dropped
+        ]:
             say(f"On {len(held_out):,} validation pairs, greedy:")
             say(_scores(translator, held_out))
             if start:
                 say(f"Before fine-tuning:\n{_scores(start, held_out)}")
     return translator
+
+
+def learn_text(
+    pairs: Sequence[Pair], recipe: Recipe, start: Translator | None
+) -> tuple[Tokenizer, Conventions | None]:
+    """The vocabulary and, for a model of typed text, its conventions."""
+    pairs = [
+        (clean(s), clean(t)) for s, t in pairs[:: len(pairs) // SAMPLE + 1]
+    ]
+    if start:
+        old = start.conventions
+        if not old:
+            return start.tokenizer, None
+        letters = set(Conventions.learn(pairs).alphabet + old.alphabet)
+        return start.tokenizer, replace(old, alphabet="".join(sorted(letters)))
+    conventions = Conventions.learn(pairs) if recipe.typed else None
+    if conventions:
+        pairs = Augmenter(pairs, conventions)(seed=0)
+    sentences = [side for pair in pairs for side in pair]
+    tokenizer = Tokenizer.train(
+        sentences, recipe.model.vocabulary, split_digits=recipe.typed
+    )
+    return tokenizer, conventions
+
+
+def _member_requests(recipe: Recipe, request: Request) -> list[Request]:
+    assert recipe.members
+    count, (steps, _) = (
+        recipe.member_count,
+        shared_steps(recipe, request.steps),
+    )
+    # No two runs share a member, whatever their seeds.
+    seeds = [(count * request.seed + n) % 2**63 for n in range(count)]
+    return [
+        replace(request, recipe=asdict(recipe.members), steps=steps, seed=seed)
+        for seed in seeds
+    ]
+
+
+def _joined_members(
+    corpus: Corpus,
+    folder: Path,
+    recipe: Recipe,
+    request: Request,
+    device: torch.device,
+) -> Translator:
+    """Train each member in an ordinary run, and join them into one model."""
+    members = [
+        train_translator(
+            corpus,
+            folder / checkpoints.MEMBERS / str(number),
+            recipe.members,
+            steps=own.steps,
+            seed=own.seed,
+            device=device,
+            resume=True,
+            accumulate=own.accumulate,
+        )
+        for number, own in enumerate(_member_requests(recipe, request))
+    ]
+    say(f"Joining the {len(members)} members into one model.")
+    first = members[0]
+    model = model_folder.build_model(
+        replace(recipe.model, vocabulary=len(first.tokenizer))
+    )
+    model.load_state_dict(
+        join([member.model.cpu().state_dict() for member in members])
+    )
+    return Translator(model.to(device), first.tokenizer, first.config)
 
 
 def _scores(translator: Translator, pairs: list[Pair]) -> str:
@@ -183,36 +298,21 @@ def _scores(translator: Translator, pairs: list[Pair]) -> str:
     return "\n".join(lines)
 
 
-def _name(translator: Translator) -> str:
-    """Something by which a resumed run knows the model that it began from."""
+def _holds(folder: Path, translator: Translator) -> bool:
+    try:
+        there = Translator.load(folder, "cpu")
+    except LabError:
+        return False
+    return _digest_of_model(there) == _digest_of_model(translator)
+
+
+def _digest_of_model(translator: Translator) -> str:
     table = translator.model.embedding.weight.detach().cpu().numpy()
     return f"model {hashlib.sha256(table.tobytes()).hexdigest()[:12]}"
 
 
-def _encode(
-    pairs: list[Pair], tokenizer: Tokenizer, use: str
-) -> tuple[list[Pair], list[Example]]:
-    """The pairs that are short enough, as text and as ids."""
-    kept, examples = [], []
-    shared = list(range(len(tokenizer)))  # one object for each id, not use
-    for pair in pairs:
-        source, target = (
-            [shared[token] for token in tokenizer.encode(clean(side))]
-            for side in pair
-        )
-        if max(len(source), len(target)) <= MAX_TRAINING_TOKENS:
-            kept.append(pair)
-            examples.append((source, target))
-    if dropped := len(pairs) - len(kept):
-        say(
-            f"Dropped {dropped:,} of {len(pairs):,} {use} pairs for having "
-            f"more than {MAX_TRAINING_TOKENS} tokens on a side."
-        )
-    return kept, examples
-
-
-def _fingerprint(corpus: Corpus) -> str:
+def _digest_of_corpus(corpus: Corpus) -> str:
     digest = hashlib.sha256()
-    for pair in (*corpus.train, None, *corpus.validation):
+    for pair in chain(corpus.train, [None], corpus.validation):
         digest.update(json.dumps(pair).encode())
     return digest.hexdigest()

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from transformer_lab.errors import LabError
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -17,10 +19,9 @@ class Settings:
     clip: float = 1.0  # the longest gradient allowed; 0 for no limit
     smoothing: float = 0.0
     consistency: float = 0.0  # the price of two dropout passes disagreeing
-    sampling: int = 1  # on a CPU, a sampled softmax over one token in so many
+    sampling: int = 1  # above 1, a CPU trains on `sampled_loss`
     average: int = 1  # end on the mean of this many late snapshots
     precision: str = "float32"  # or "bfloat16", "float16" or "fastest"
-    graphs: bool = False  # on CUDA, replay recorded kernels
     seed: int = 0  # of the batch order and the dropout
 
     def __post_init__(self) -> None:
@@ -30,11 +31,13 @@ class Settings:
             "precision": ("float32", "bfloat16", "float16", "fastest"),
         }.items():
             if getattr(self, name) not in choices:
-                raise ValueError(f"{name} must be one of {choices}")
+                raise LabError(f"{name} must be one of {choices}")
         counts = "steps", "batch_tokens", "accumulate", "sampling", "average"
         for name in counts:
             if getattr(self, name) < 1:
-                raise ValueError(f"{name} must be at least 1")
+                raise LabError(f"{name} must be at least 1")
+        if self.sampling > 1 and self.consistency:
+            raise LabError("consistency needs the whole softmax: sampling=1")
 
     def rate(self, step: int) -> float:
         """The learning rate at a step, counted from 1."""

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from transformer_lab.training.recipes import Recipe
+
 Weights = dict[str, Tensor]  # a model's `state_dict()`
 
 _WRITE_TO_STREAM = ("output", "shrink")
@@ -15,7 +17,7 @@ def join(members: Sequence[Weights]) -> Weights:
 
     Each gets its own features, heads and hidden units, with zeros between
     them, and the logits are the mean of theirs. That is their ensemble but for
-    two things, which a little training mends: each norm now spans them all,
+    two things, which a little training fixes: each norm now spans them all,
     and all but the first get sinusoids of slightly lower frequencies.
     """
     count, width = len(members), members[0]["embedding.weight"].size(1)
@@ -42,3 +44,15 @@ def _side_by_side(name: str, parts: list[Tensor], stream: Tensor) -> Tensor:
     if owner in _WRITE_TO_STREAM:
         return whole[stream]
     return whole[:, stream] if matrix else whole
+
+
+def shared_steps(
+    recipe: Recipe, steps: int | None
+) -> tuple[int | None, int | None]:
+    """How many of the steps asked for go to each member, and to the join."""
+    if not (steps and recipe.members):
+        return None, steps
+    epochs = recipe.members.epochs or 1
+    share = epochs / (recipe.member_count * epochs + (recipe.epochs or 1))
+    each = max(int(steps * share), 1)
+    return each, max(steps - recipe.member_count * each, 1)
