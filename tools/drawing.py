@@ -117,11 +117,14 @@ class Drawing:
         size: float = TEXT,
         dashed: bool = False,
         radius: float = 6,
+        weight: float = 1.5,
     ) -> Box:
         """Draw a tinted box with `label` in it."""
         box = Box(x, y, width, height)
         fill = PAPER if dashed else mix(colour, PAPER, 0.14)
-        self._shapes.append(_rectangle(box, fill, colour, radius, dashed))
+        self._shapes.append(
+            _rectangle(box, fill, colour, radius, dashed, weight)
+        )
         if label:
             self.text(x, y, label, size=size)
         return box

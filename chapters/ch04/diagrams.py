@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 
 from tools.drawing import SMALL, Box, Drawing
+from tools.model_map import model_map
 from transformer_lab.figures.palette import ACCENT, MUTED
+
+
+def model_map_04() -> Drawing:
+    return model_map("the tokens")
 
 
 def _pieces(

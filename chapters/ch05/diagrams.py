@@ -1,7 +1,12 @@
 """Diagrams for chapter 05, Embeddings."""
 
 from tools.drawing import SMALL, Drawing
+from tools.model_map import model_map
 from transformer_lab.figures.palette import ACCENT, MUTED
+
+
+def model_map_05() -> Drawing:
+    return model_map("the embeddings and the output layer")
 
 
 def one_hot_picks_a_row() -> Drawing:

@@ -3,6 +3,7 @@
 import math
 
 from tools.drawing import SMALL, Drawing
+from tools.model_map import model_map
 from transformer_lab.figures.palette import (
     ACCENT,
     KEY,
@@ -11,6 +12,10 @@ from transformer_lab.figures.palette import (
     VALUE,
     WEIGHT,
 )
+
+
+def model_map_06() -> Drawing:
+    return model_map("self-attention")
 
 
 def bank_in_context() -> Drawing:

@@ -1,6 +1,7 @@
 """Diagrams for chapter 07, Multi-head attention."""
 
 from tools.drawing import SMALL, Drawing
+from tools.model_map import model_map
 from transformer_lab.figures.palette import (
     ACCENT,
     KEY,
@@ -9,6 +10,10 @@ from transformer_lab.figures.palette import (
     VALUE,
     WEIGHT,
 )
+
+
+def model_map_07() -> Drawing:
+    return model_map("all three attentions")
 
 
 def blend_or_two_answers() -> Drawing:

@@ -3,7 +3,12 @@
 import math
 
 from tools.drawing import SMALL, Drawing, Point
+from tools.model_map import model_map
 from transformer_lab.figures.palette import ACCENT, INK, MUTED
+
+
+def model_map_08() -> Drawing:
+    return model_map("the positions")
 
 
 def order_is_invisible() -> Drawing:

@@ -3,7 +3,12 @@
 from itertools import pairwise
 
 from tools.drawing import SMALL, Drawing
+from tools.model_map import model_map
 from transformer_lab.figures.palette import ACCENT, INK, MUTED, WEIGHT
+
+
+def model_map_09() -> Drawing:
+    return model_map("the encoder layers")
 
 
 def gather_then_decide() -> Drawing:

@@ -1,6 +1,7 @@
 """Diagrams for chapter 10, The decoder."""
 
 from tools.drawing import SMALL, Drawing
+from tools.model_map import model_map
 from transformer_lab.figures.palette import (
     ACCENT,
     KEY,
@@ -12,6 +13,10 @@ from transformer_lab.figures.palette import (
 
 _INPUTS = ["<bos>", "der", "Hund", "schläft", "."]
 _LABELS = [*_INPUTS[1:], "<eos>"]
+
+
+def model_map_10() -> Drawing:
+    return model_map("the decoder layers")
 
 
 def shifted_target() -> Drawing:

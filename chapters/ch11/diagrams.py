@@ -1,6 +1,7 @@
 """Diagrams for chapter 11, The whole model."""
 
 from tools.drawing import SMALL, Box, Drawing
+from tools.model_map import model_map
 from transformer_lab.figures.palette import (
     ACCENT,
     INK,
@@ -105,6 +106,10 @@ class _Stack:
         edge = area.at((1 + self.side) / 2, 0)[0] + self.side * 13
         label = f"{name} layer, *N* times"
         self.sheet.text(edge, area.y, label, bold=True, size=SMALL, turn=-90)
+
+
+def model_map_11() -> Drawing:
+    return model_map("the whole model")
 
 
 def transformer_architecture() -> Drawing:
