@@ -20,8 +20,10 @@ from transformer_lab import Translator, __version__, cli
 from transformer_lab.cli import main
 from transformer_lab.data import phrasebook
 from transformer_lab.data.corpora import Corpus
+from transformer_lab.data.readers import read_corpus
 from transformer_lab.models import TransformerConfig
 from transformer_lab.training import Settings, train_translator
+from transformer_lab.training.direction import check_direction
 from transformer_lab.training.recipes import Recipe
 
 GERMAN = {
@@ -131,6 +133,15 @@ def test_the_manual_lists_every_flag_and_recipe(run):
         (
             "evaluate --source two --reference two --output two",
             "overwrite two",
+        ),
+        ("evaluate --source three --reference three --output two", "exists"),
+        (
+            "evaluate --source two --reference two --output two --overwrite",
+            "overwrite two",
+        ),
+        (
+            "train --corpus phrasebook --from MODEL --out MODEL --overwrite",
+            "the model that --from names",
         ),
         ("evaluate --source two --reference two --output a/b", "Cannot write"),
         ("translate --beam 1 --beam 2", "--beam was given twice"),
@@ -275,7 +286,9 @@ def test_evaluate_agrees_with_the_sacrebleu_command(run, model):
     assert f"chrF {chrf}  nrefs:1|" in out
 
     save("reference", "junk\n" * 6)
-    assert "BLEU 0.00" in run(*command.split(), "--model", model)[1]
+    save("out", "earlier\n")
+    out = run(*command.split(), "--model", model, "--overwrite")[1]
+    assert "BLEU 0.00" in out
     assert Path("out").read_text("utf-8") == translations
 
 
@@ -332,7 +345,7 @@ def test_evaluate_warns_of_shifted_references(run, model):
 @pytest.mark.parametrize(
     "command",
     [
-        "evaluate --source en --reference en --beam 1 --output old",
+        "evaluate --source en --reference en --output old --overwrite",
         "assign 06 --out homework",
     ],
 )
@@ -365,6 +378,46 @@ def test_fine_tuning_starts_from_the_model_and_leaves_it_alone(run, model):
         found = Translator.load(out).translate(ENGLISH)
         assert found == list(expected.values())
     assert (model / "model.safetensors").read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["everyday", "transformer", "bahdanau"])
+def test_fine_tuning_the_wrong_way_round_is_refused(run, name):
+    records = [
+        {"translation": {"de": german, "en": english}}
+        for english, german in (s.pair for s in phrasebook.generate(12))
+    ]
+    save("t", lines(map(json.dumps, records)))
+    command = f"train --pairs t --from {name} --steps 1 --out m".split()
+    status, _, error = run(*command)
+    assert status == 1 and "other direction" in error and "--columns" in error
+    assert not Path("m/model.safetensors").exists()
+
+    start = Translator.shipped(name)
+    right = read_corpus(pairs="t", columns=("en", "de")).train
+    check_direction(start, right)
+    # A language that the model does not know is no reason to refuse.
+    japanese = [
+        "犬が寝ている。",
+        "カフェが開く。",
+        "歌います。",
+        "今日は雨だ。",
+    ]
+    check_direction(start, list(zip(ENGLISH, japanese, strict=True)))
+
+
+def test_work_goes_on_when_its_reader_has_gone(run, monkeypatch):
+    save("en", lines(GERMAN)), save("de", lines(GERMAN.values()))
+    for command in (
+        "train --source en --target de --steps 2 --out m",
+        "evaluate --source en --reference de --model m --beam 1 --output out",
+    ):
+        reading, writing = os.pipe()
+        os.close(reading)
+        with open(writing, "w") as pipe, monkeypatch.context() as patch:
+            patch.setattr(sys, "stdout", pipe)
+            patch.setattr(sys, "stderr", pipe)
+            assert main(command.split()) == 0
+    assert Path("out").read_text("utf-8").count("\n") == 4
 
 
 def test_long_targets_come_out_whole_or_with_a_warning(run):

@@ -9,8 +9,9 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 from transformer_lab import __version__, commands
 from transformer_lab.errors import LabError
@@ -37,7 +38,7 @@ def _run(arguments: Sequence[str] | None) -> int:
         print(end="", flush=True)  # so that a failed write is caught here
         return 0
     except BrokenPipeError:
-        _abandon_output()
+        _abandon(sys.stdout)
         return PIPE_CLOSED
     except _UsageError as error:
         return _fail(str(error), status=2)
@@ -49,7 +50,7 @@ def _run(arguments: Sequence[str] | None) -> int:
         try:
             print(end="", flush=True)
         except OSError:
-            _abandon_output()
+            _abandon(sys.stdout)
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}.")
 
@@ -59,7 +60,31 @@ def _dispatch(arguments: Sequence[str] | None) -> None:
         options = vars(build_parser().parse_args(arguments))
     except SystemExit:  # after --help or --version
         return
-    getattr(commands, options.pop("command"))(**options)
+    command = getattr(commands, options.pop("command"))
+    # What `translate` prints is all of its work, so it ends with its reader.
+    if command is commands.translate or not (sys.stdout and sys.stderr):
+        command(**options)
+        return
+    out, err = (_Report(stream) for stream in (sys.stdout, sys.stderr))
+    with redirect_stdout(out), redirect_stderr(err):
+        command(**options)
+
+
+class _Report:
+    """A stream whose reader, such as `head`, may go while work goes on."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            print(text, end="", file=self.stream, flush=True)
+        except BrokenPipeError:
+            _abandon(self.stream)
+        return len(text)
 
 
 def _fail(message: str, status: int = 1) -> int:
@@ -71,9 +96,9 @@ def _fail(message: str, status: int = 1) -> int:
     return status
 
 
-def _abandon_output() -> None:
+def _abandon(stream: TextIO) -> None:
     # Python flushes once more as it exits, and would complain aloud.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class _UsageError(LabError):
@@ -187,7 +212,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     )
     add("--source", **_FILES, help="one sentence a line")
     add("--target", **_FILES, help="their translations, line for line")
-    add("--pairs", **_FILES, help="a table with a column for each language")
+    add("--pairs", **_FILES, help="a table, or a TMX, XLIFF or PO file")
 
     add = parser.add_argument_group(
         "your own validation set (default: some pairs are held out)"
@@ -232,6 +257,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     add("--reference", **_FILES, required=True, help="their true translations")
     _model_options(parser)
     add("--output", **_FILE, help="save the model's translations here")
+    add("--overwrite", action="store_true", help="replace the --output file")
     add(
         "--trained-on",
         **_FILES,

@@ -92,6 +92,12 @@ def train(
             "Say what to learn from: --corpus NAME, or --source FILE "
             "--target FILE, or --pairs FILE."
         )
+    base = _folder(start) if start else None
+    if base and base.exists() and out.exists() and out.samefile(base):
+        raise LabError(
+            f"--out would replace {out}, the model that --from names. "
+            "Choose another folder."
+        )
     text = read_corpus(**files) if corpus is None else load_corpus(corpus)
     if not rank():
         print(*text.notes, sep="\n", flush=True)
@@ -119,6 +125,7 @@ def evaluate(
     beam: int,
     device: str | None,
     output: Path | None,
+    overwrite: bool,
     trained_on: list[Path] | None,
     separator: str | None,
 ) -> None:
@@ -134,7 +141,8 @@ def evaluate(
     for warning in readers.reference_warnings(sources, references, reference):
         print(warning)
     if output:
-        _check_output(output, [source, *reference, *(trained_on or [])], model)
+        inputs = [source, *reference, *(trained_on or [])]
+        _check_output(output, inputs, model, overwrite)
     if trained_on:
         print(readers.overlap_report(sources, trained_on, separator))
     translator = _load(model, beam, device)
@@ -244,7 +252,9 @@ def _fitting(
             yield lines
 
 
-def _check_output(output: Path, inputs: list[Path], model: str | None) -> None:
+def _check_output(
+    output: Path, inputs: list[Path], model: str | None, overwrite: bool
+) -> None:
     if output.is_dir() or not output.parent.is_dir():
         raise LabError(
             f"Cannot write {output}: name a file in a folder that exists."
@@ -260,4 +270,8 @@ def _check_output(output: Path, inputs: list[Path], model: str | None) -> None:
         raise LabError(
             f"--output would overwrite {output}, which this command reads. "
             "Choose another name."
+        )
+    if output.is_file() and output.stat().st_size and not overwrite:
+        raise LabError(
+            f"{output} exists. Choose another name, or add --overwrite."
         )

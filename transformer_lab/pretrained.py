@@ -1,8 +1,10 @@
 """Other people's trained models, fetched by name from Hugging Face."""
 
 import json
+import time
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,11 @@ from torch import Tensor
 from transformer_lab.errors import LabError
 
 FILES = ("config.json", "model.safetensors", "tokenizer.json")
+# The commit of each model that the course uses. A commit never changes.
+REVISIONS = json.loads(
+    (Path(__file__).parent / "assets" / "pretrained.json").read_bytes()
+)
+PAUSES = (0, 2, 5)  # seconds before each attempt
 
 
 def download(name: str, files: Sequence[str] = FILES) -> list[Path]:
@@ -23,13 +30,17 @@ def download(name: str, files: Sequence[str] = FILES) -> list[Path]:
         from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()  # a notebook would save them as widgets
-    try:
-        return [Path(hf_hub_download(name, file)) for file in files]
-    except Exception as error:  # which kinds depends on the hub's version
-        raise LabError(
-            f"Could not download {name} from huggingface.co ({error}). Try "
-            "again, or set HF_HOME to a copy of a cache that holds it."
-        ) from error
+    fetch = partial(hf_hub_download, name, revision=REVISIONS.get(name))
+    for pause in PAUSES:
+        time.sleep(pause)
+        try:
+            return [Path(fetch(file)) for file in files]
+        except Exception as error:  # which kinds depends on the hub's version
+            failure = error
+    raise LabError(
+        f"Could not download {name} from huggingface.co ({failure}). Try "
+        "again, or set HF_HOME to a copy of a cache that holds it."
+    ) from failure
 
 
 def load(name: str) -> tuple[dict[str, Any], Tokenizer, dict[str, Tensor]]:

@@ -47,7 +47,9 @@ class Teacher:
         converted = folder / name.split("/")[-1]
         with FileLock(f"{converted}.lock"):
             if not converted.exists():
-                converter = ctranslate2.converters.TransformersConverter(name)
+                converter = ctranslate2.converters.TransformersConverter(
+                    name, revision=pretrained.REVISIONS[name]
+                )
                 converter.convert(str(converted), quantization="int8")
         [pieces] = pretrained.download(name, ["spiece.model"])
         self.pieces = sentencepiece.SentencePieceProcessor(str(pieces))

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from tools.notebooks.cells import definitions
+from transformer_lab.pretrained import REVISIONS
 
 NAME = "google-bert/bert-base-uncased"
 pytestmark = [pytest.mark.slow, pytest.mark.model(NAME)]
@@ -29,7 +30,9 @@ def ours(chapter):
 def reference():
     from transformers import BertForMaskedLM
 
-    return BertForMaskedLM.from_pretrained(NAME, dtype=torch.float32).eval()
+    return BertForMaskedLM.from_pretrained(
+        NAME, revision=REVISIONS[NAME], dtype=torch.float32
+    ).eval()
 
 
 @pytest.mark.parametrize("texts", [TEXTS[:1], TEXTS], ids=["alone", "padded"])

@@ -9,6 +9,7 @@ import torch
 from tools.notebooks.cells import definitions
 from transformer_lab.data.batches import make_batch, pad
 from transformer_lab.exercises.ch29 import evaluate_tree
+from transformer_lab.pretrained import REVISIONS
 from transformer_lab.tokens import PAD
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -30,7 +31,9 @@ def chapter():
 def test_minilm_states_and_vectors_agree(chapter):
     from transformers import BertModel
 
-    reference = BertModel.from_pretrained(MINILM, dtype=torch.float32).eval()
+    reference = BertModel.from_pretrained(
+        MINILM, revision=REVISIONS[MINILM], dtype=torch.float32
+    ).eval()
     encoder, tokenizer = chapter["load_minilm"]()
     texts = [QUESTION, LONG, "Zürich", QUESTION]
     tokens = pad([tokenizer.encode(text).ids for text in texts])
@@ -57,7 +60,7 @@ def test_flan_logits_and_replies_agree(chapter):
     from transformers import T5ForConditionalGeneration
 
     reference = T5ForConditionalGeneration.from_pretrained(
-        FLAN, dtype=torch.float32
+        FLAN, revision=REVISIONS[FLAN], dtype=torch.float32
     ).eval()
     flan = chapter["Flan"]()
     prompts = [LONG + QUESTION, "What is 47 + 28? Think step by step. 中"]

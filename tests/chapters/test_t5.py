@@ -6,6 +6,7 @@ import torch
 from tools.notebooks.cells import definitions
 from transformer_lab.data.batches import make_batch
 from transformer_lab.decoding import Stepper
+from transformer_lab.pretrained import REVISIONS
 from transformer_lab.tokens import BOS, PAD, UNK
 
 NAME = "google-t5/t5-small"
@@ -39,7 +40,7 @@ def reference():
     from transformers import T5ForConditionalGeneration
 
     model = T5ForConditionalGeneration.from_pretrained(
-        NAME, dtype=torch.float32
+        NAME, revision=REVISIONS[NAME], dtype=torch.float32
     )
     return model.eval().requires_grad_(False)
 

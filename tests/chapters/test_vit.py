@@ -7,6 +7,7 @@ from PIL import Image
 
 from tools.notebooks.cells import definitions
 from transformer_lab.exercises.ch30 import clip_loss
+from transformer_lab.pretrained import REVISIONS
 
 NAME = "google/vit-base-patch16-224"
 pytestmark = pytest.mark.slow
@@ -20,7 +21,7 @@ def test_the_logits_agree():
     chapter = definitions("30")
     ours, names = chapter["load_vit"](NAME)
     reference = ViTForImageClassification.from_pretrained(
-        NAME, dtype=torch.float32
+        NAME, revision=REVISIONS[NAME], dtype=torch.float32
     ).eval()
     path = cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)
     with Image.open(path) as photo:

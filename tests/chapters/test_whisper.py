@@ -12,6 +12,7 @@ import torch
 from tools.notebooks.cells import definitions
 from transformer_lab import Translator
 from transformer_lab.errors import LabError
+from transformer_lab.pretrained import REVISIONS
 
 NAME = "openai/whisper-tiny"
 pytestmark = [pytest.mark.slow, pytest.mark.model(NAME)]
@@ -32,7 +33,7 @@ def reference():
     from transformers import WhisperForConditionalGeneration
 
     model = WhisperForConditionalGeneration.from_pretrained(
-        NAME, dtype=torch.float32
+        NAME, revision=REVISIONS[NAME], dtype=torch.float32
     )
     return model.eval().requires_grad_(False)
 

@@ -6,6 +6,7 @@ import io
 import json
 import random
 import re
+import sys
 
 import pytest
 
@@ -225,6 +226,217 @@ def test_later_tables_are_matched_by_name(save):
     assert everything(read_corpus(pairs=[first, second])) == sorted(FEW)
     other = save(table([("de", "en"), *turned]), "c")
     assert "--columns" in refusal(pairs=first, validation_pairs=other)
+
+
+@pytest.mark.parametrize(
+    ("header", "order"),
+    [
+        ("Sentence,Translation,Source", "stc"),
+        ("Source,Übersetzung,Reference", "stc"),
+        ("Source,Satz,Translation", "cst"),
+        ("en,de,fr", "stc"),
+        ("en,id,de", "sct"),
+        ("Translation,Sentence", "ts"),
+        ("German,Original", "ts"),
+    ],
+)
+def test_a_header_with_two_readings_is_refused(save, header, order):
+    rows = [
+        [{"s": s, "t": t, "c": f"A diary, page {n}"}[side] for side in order]
+        for n, (s, t) in enumerate(FEW)
+    ]
+    path = save(exported([header.split(","), *rows]))
+    assert "--columns" in refusal(pairs=path)
+    columns = order.index("s") + 1, order.index("t") + 1
+    assert everything(read_corpus(pairs=path, columns=columns)) == sorted(FEW)
+
+
+def test_a_named_language_is_not_passed_over_for_being_sparse(save):
+    rows = [
+        (s, t if n < 3 else "", f"Asked on day {n}")
+        for n, (s, t) in enumerate(PAIRS[:60])
+    ]
+    text = exported([("English", "German", "Bemerkung"), *rows])
+    assert everything(read_corpus(pairs=save(text))) == sorted(PAIRS[:3])
+
+
+def test_id_is_indonesian_only_above_sentences(save):
+    pairs = [("I eat rice.", "Saya makan nasi."), ("Thanks.", "Terima kasih.")]
+    corpus = read_corpus(pairs=save(exported([("en", "id"), *pairs])))
+    assert (everything(corpus), corpus.languages) == (pairs, ("en", "id"))
+    keyed = [("menu_" + "abcde"[n], *pair) for n, pair in enumerate(FEW)]
+    for name in ("id", "sentence_id"):
+        path = save(exported([(name, "English", "Wolof"), *keyed]))
+        assert everything(read_corpus(pairs=path)) == sorted(FEW)
+
+
+@pytest.mark.parametrize(
+    ("header", "languages"),
+    [
+        (("English", "Deutsch"), ("en", "de")),
+        (("text_fr", "de-AT"), ("fr", "de")),
+        (("en-CA", "pt_BR"), ("en", "pt")),
+        (("German (target)", "English (source)"), ("en", "de")),
+        (("source", "target"), None),
+        (("English", "Wolof"), None),
+    ],
+)
+def test_the_languages_are_those_of_the_header(save, header, languages):
+    path = save(table([header, *FEW]))
+    assert read_corpus(pairs=path).languages == languages
+
+
+def test_the_languages_of_two_files_are_in_their_names(save):
+    source, target = two_files(save, FEW)
+    assert read_corpus(target, source).languages == ("de", "en")
+    assert read_corpus([source, target], [target, source]).languages is None
+
+
+def test_a_spreadsheets_errors_are_no_translations(save):
+    errors = "#N/A #VALUE! #DIV/0! #NAME? #NV #WERT! #¡REF! #ЗНАЧ! Err:502"
+    failed = [(f"Cell {n}.", cell) for n, cell in enumerate(errors.split())]
+    good = [*PAIRS[:20], ("#love", "#Liebe"), ("#1", "#1!?"), ("N/A", "k. A.")]
+    rows = [*good, *failed, ("#REF!", "Weg.")]
+    for corpus in (
+        read_corpus(pairs=save(exported(rows))),
+        read_corpus(*two_files(save, rows)),
+    ):
+        assert everything(corpus) == sorted(good)
+        assert "Dropped 10 pairs with a spreadsheet's error" in said(corpus)
+
+
+def test_json_as_python_dumps_it(save):
+    pairs = [
+        (f"{s} {'so ' * 400}so", f"{t} {'ja ' * 400}ja") for s, t in PAIRS
+    ]
+    records = [{"en": s, "de": t} for s, t in pairs]
+    records.append({"en": "Not done.", "de": float("nan")})
+    text = json.dumps(records)
+    assert len(text) > MAX_LINE
+    assert everything(read_corpus(pairs=save(text))) == sorted(pairs)
+    for indent in (None, 2):
+        path = save(json.dumps(dict(FEW), indent=indent))
+        assert "an object of its own" in refusal(pairs=path)
+
+
+# Translators' files
+
+
+def tmx(units, source="en-US", encoding="UTF-8"):
+    body = "".join(
+        "<tu>"
+        + "".join(
+            f'<tuv xml:lang="{code}"><seg>{text}</seg></tuv>'
+            for code, text in unit.items()
+        )
+        + "</tu>\n"
+        for unit in units
+    )
+    return (
+        f'<?xml version="1.0" encoding="{encoding}"?>\n<tmx version="1.4">'
+        f'<header srclang="{source}"/><body>\n{body}</body></tmx>'
+    ).encode(encoding)
+
+
+UNITS = [{"de-AT": t, "EN-US": s} for s, t in FEW[:3]]
+UNITS += [{"en-US": s, "de-AT": t} for s, t in FEW[3:]] + [{"en-US": "Later."}]
+XLIFF_1 = (
+    '<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2" version="1.2">'
+    '<file source-language="en" target-language="de"><body>\n{}<trans-unit '
+    'id="x"><source>Later.</source><target state="needs-translation">Later.'
+    "</target></trans-unit></body></file></xliff>"
+).format(
+    "".join(
+        f'<trans-unit id="{n}"><source><g id="1">{s}</g></source>'
+        f"<target>{t}</target><note>A note.</note></trans-unit>\n"
+        for n, (s, t) in enumerate(FEW)
+    )
+)
+XLIFF_2 = (
+    '<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.0" '
+    'srcLang="en" trgLang="de"><file id="f"><unit id="u">\n{}<segment>'
+    "<source>Later.</source></segment></unit></file></xliff>"
+).format(
+    "".join(
+        f"<segment><source>{s}</source><target>{t}</target></segment>\n"
+        for s, t in FEW
+    )
+)
+GETTEXT = (
+    'msgid ""\nmsgstr ""\n"Content-Type: text/plain; charset={}\\n"\n'
+    '"Language: de\\n"\n\n'
+    + "".join(f'msgid ""\n"{s}"\nmsgstr "{t}"\n\n' for s, t in FEW[1:])
+    + 'msgid "The dog sleeps."\nmsgid_plural "The dogs sleep."\n'
+    'msgstr[0] "Der Hund schläft."\nmsgstr[1] "Die Hunde schlafen."\n\n'
+    '#, fuzzy\nmsgid "Later."\nmsgstr "Früher."\n\n'
+    '#~ msgid "Old."\n#~ msgstr "Alt."\n'
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "line"),
+    [
+        ("a.tmx", tmx(UNITS), 8),
+        ("A.TMX", tmx(UNITS, encoding="UTF-16"), 8),
+        ("a.tmx.gz", gzip.compress(tmx(UNITS)), 8),
+        ("a.xlf", XLIFF_1, 7),
+        ("a.xliff", XLIFF_2, 7),
+        ("de.po", GETTEXT.format("UTF-8").encode("utf-8-sig"), 27),
+    ],
+    ids=lambda value: str(value)[:9],
+)
+def test_translators_files(save, name, content, line):
+    corpus = read_corpus(pairs=save(content, name))
+    assert everything(corpus) == sorted(FEW)
+    assert f"1 pair with no target (line {line})" in said(corpus)
+    # gettext does not record its source language.
+    assert corpus.languages == (None if name == "de.po" else ("en", "de"))
+
+
+def test_a_memory_of_three_languages_needs_two_named(save):
+    units = [
+        {"en": s, "fr": f"Le {n}.", "de": t} for n, (s, t) in enumerate(FEW)
+    ]
+    path = save(tmx(units, "en"), "a.tmx")
+    assert re.search("'en', 'fr', 'de'.*--columns", refusal(pairs=path))
+    corpus = read_corpus(pairs=path, columns=("en", "de"))
+    assert everything(corpus) == sorted(FEW)
+
+
+def test_an_xliff_files_languages_are_not_mixed(save):
+    part = XLIFF_1[XLIFF_1.index("<file") : XLIFF_1.index("</xliff>")]
+    other = part.replace('"de"', '"fr"').replace("<target>", "<target>Le ")
+    path = save(XLIFF_1.replace(part, other + part), "a.xlf")
+    assert "--columns" in refusal(pairs=path)
+    corpus = read_corpus(pairs=path, columns=("en", "de"))
+    assert everything(corpus) == sorted(FEW)
+
+
+def test_translators_files_are_refused_by_name(save, monkeypatch):
+    path = save(tmx(UNITS), "a.tmx")
+    assert "--pairs" in refusal(path, path)
+    for content in (tmx(UNITS), XLIFF_1, GETTEXT):
+        assert ".tmx, .xlf or .po" in refusal(pairs=save(content, "a.txt"))
+    for name, content in [
+        ("b.tmx", tmx(UNITS)[:-30]),
+        ("b.tmx", XLIFF_1),
+        ("b.xlf", b""),
+        ("b.po", 'msgid "Open\n'),
+    ]:
+        assert f"{name} is not valid" in refusal(pairs=save(content, name))
+    latin = save(GETTEXT.format("ISO-8859-1").encode("latin-1"), "b.po")
+    assert "line 16: the text is not UTF-8" in refusal(pairs=latin)
+    assert "no text" in refusal(pairs=save(tmx([]), "b.tmx"))
+    monkeypatch.setitem(sys.modules, "translate.storage", None)
+    assert "pip install translate-toolkit" in refusal(pairs=path)
+
+
+def test_a_memory_cannot_read_other_files(save):
+    private = save("private words", "private")
+    entity = f'<!DOCTYPE tmx [<!ENTITY x SYSTEM "{private.as_uri()}">]><tmx '
+    units = [*UNITS, {"en-US": "See &x;", "de-AT": "Siehe &x;"}]
+    path = save(tmx(units).replace(b"<tmx ", entity.encode()), "a.tmx")
+    assert "private" not in str(everything(read_corpus(pairs=path)))
 
 
 # Quotation marks

@@ -1,6 +1,7 @@
 """From a UTF-8 file, gzipped or not, to its text or its lines."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from io import BufferedReader
@@ -13,11 +14,19 @@ MAX_LINE = 1_000_000  # characters; far beyond any sentence or paragraph
 _CHUNK = 1 << 16
 
 
+def read_bytes(path: Path) -> bytes:
+    with _open(path) as stream:
+        return b"".join(_chunks(stream, str(path)))
+
+
 def read_text(path: Path) -> str:
     """The whole file, with its line endings as they are."""
-    with _open(path) as stream:
-        pieces = _lines(stream, str(path), MAX_LINE, keep_ends=True)
-        return "".join(line for group in pieces for line in group)
+    content = read_bytes(path)
+    # A whole JSON array is often written on one line.
+    is_json = re.match(rb'\W*[\[{]\s*"', content[:100])
+    limit = len(content) if is_json else MAX_LINE
+    lines = enumerate(content.splitlines(keepends=True), start=1)
+    return "".join(_decode(raw, limit, path, n) for n, raw in lines)
 
 
 def file_lines(path: Path, limit: int) -> Iterator[list[str]]:
@@ -35,7 +44,22 @@ def arriving_lines(
     carriage return shifts nothing. A bad line is refused after the lines
     before it are out.
     """
-    return _lines(stream, name, limit, keep_ends=False)
+    number = 0
+    for group in _split(_chunks(stream, name), most_bytes=4 * limit + 4):
+        lines: list[str] = []
+        for raw in group:
+            number += 1
+            try:
+                lines.append(_decode(raw, limit, name, number).rstrip("\r\n"))
+            except LabError:
+                yield lines
+                raise
+        yield lines
+
+
+def suffix(path: Path) -> str:
+    """The ".tmx" of "Memory.TMX" or "memory.tmx.gz"."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _open(path: Path) -> BufferedReader:
@@ -45,39 +69,23 @@ def _open(path: Path) -> BufferedReader:
         raise LabError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _lines(
-    stream: BufferedReader, name: str, limit: int, keep_ends: bool
-) -> Iterator[list[str]]:
-    number = 0
-    for group in _split(_chunks(stream, name), most_bytes=4 * limit + 4):
-        lines: list[str] = []
-        for raw in group:
-            number += 1
-            try:
-                line = _decode(raw, limit)
-            except ValueError as fault:
-                yield lines
-                raise LabError(f"{name}, line {number}: {fault}") from None
-            lines.append(line if keep_ends else line.rstrip("\r\n"))
-        yield lines
-
-
-def _decode(raw: bytes, limit: int) -> str:
+def _decode(raw: bytes, limit: int, name: str | Path, number: int) -> str:
     if len(raw) <= 4 * limit + 4:  # or it may stop in mid-character
         try:
             line = raw.decode("utf-8-sig")
         except UnicodeDecodeError:
             line = "\0"
         if "\0" in line:
-            raise ValueError(
-                "the text is not UTF-8, or has a NUL byte. Save it as UTF-8 "
-                '(in a spreadsheet, "CSV UTF-8"); unpack any archive but gzip.'
+            raise LabError(
+                f"{name}, line {number}: the text is not UTF-8, or has a NUL "
+                'byte. Save it as UTF-8 (in a spreadsheet, "CSV UTF-8"); '
+                "unpack any archive but gzip."
             )
         if len(line.rstrip("\r\n")) <= limit:
             return line
-    raise ValueError(
-        f"the line is over the limit of {limit:,} characters. Put one "
-        "sentence on each line."
+    raise LabError(
+        f"{name}, line {number}: the line is over the limit of {limit:,} "
+        "characters. Put one sentence on each line."
     )
 
 

@@ -6,7 +6,9 @@ from pathlib import Path
 from statistics import StatisticsError, correlation
 
 from transformer_lab.data.corpora import Corpus
-from transformer_lab.data.lines import read_text
+from transformer_lab.data.lines import read_text, suffix
+from transformer_lab.data.readers.columns import language
+from transformer_lab.data.readers.memories import FORMATS
 from transformer_lab.data.readers.rows import read_rows
 from transformer_lab.data.readers.tables import Numbered, read_table
 from transformer_lab.data.splits import count_seen, gist, split
@@ -17,6 +19,10 @@ Files = str | Path | Sequence[str | Path] | None
 
 _WINDOW = 50  # pairs; chance cannot mimic a shift over so many
 _SHIFTS = [shift for size in range(1, 21) for shift in (size, -size)]
+# What a spreadsheet shows for a failed formula, in several of its languages.
+_SHEET_ERROR = re.compile(
+    r"#(N/?[ABDV]|Н/Д|[¡¿]?[A-ZÀ-ÞА-Я/0_]+[!?])|Err:\d{3}"
+)
 
 
 def read_corpus(
@@ -49,6 +55,7 @@ def read_corpus(
             "go with --pairs."
         )
     names: list[str] = []  # of the first table's source and target
+    directions: set[tuple[str, str]] = set()
 
     def read(files: list[tuple[Path, ...]]) -> tuple[list[Pair], list[str]]:
         found: dict[Pair, None] = {}
@@ -60,6 +67,9 @@ def read_corpus(
                 names[:] = names or chosen
             else:
                 rows, said = _read_two(*file)
+                chosen = [suffix(side) for side in file]  # train.en, train.de
+            if chosen and all(map(language, chosen)):
+                directions.add((language(chosen[0]), language(chosen[1])))
             kept = _keep(rows, " and ".join(map(str, file)), said)
             found |= dict.fromkeys(kept)
             notes, count = notes + said, count + len(kept)
@@ -86,11 +96,18 @@ def read_corpus(
             "with no source sentence that is in training; "
             f"{len(train):,} left to train on."
         )
-    return Corpus(train, validation, notes)
+    languages = directions.pop() if len(directions) == 1 else None
+    return Corpus(train, validation, notes, languages)
 
 
 def read_aligned(source: Path, target: Path) -> tuple[list[str], list[str]]:
     """The raw lines of two files that must have equally many."""
+    for path in (source, target):
+        if kind := FORMATS.get(suffix(path)):
+            raise LabError(
+                f"{path} is a {kind} file, not one sentence a line. To train "
+                "on it, use --pairs."
+            )
     texts = read_text(source), read_text(target)
     for path, text in zip((source, target), texts, strict=True):
         if tag := re.search(r"(?m)^\s*<seg[ >]", text):
@@ -152,11 +169,12 @@ def overlap_report(
     """How many test sources are in the training files, in any column."""
     texts: list[str] = []
     for file in files:
-        texts += _lines(read_text(file), r"\r*\n|\r")
+        memory = suffix(file) in FORMATS
+        texts += [] if memory else _lines(read_text(file), r"\r*\n|\r")
         try:
             rows = read_rows(file, separator).rows
         except LabError:
-            if separator is not None:
+            if memory or separator is not None:
                 raise
         else:  # plain lines can look like a table, so keep both readings
             texts += [cell for row in rows for cell in row.cells]
@@ -240,6 +258,8 @@ def _keep(rows: list[Numbered], name: str, notes: list[str]) -> list[Pair]:
     for line, source, target in rows:
         if not source or not target:
             reason = f"with no {'target' if source else 'source'}"
+        elif any(map(_SHEET_ERROR.fullmatch, (source, target))):
+            reason = "with a spreadsheet's error, such as #N/A"
         elif (source, target) in kept:
             reason = "seen earlier in the file"
         else:

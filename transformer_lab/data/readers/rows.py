@@ -1,4 +1,4 @@
-"""A table's rows, by `csv` or `json`: which of the two, and how to call it."""
+"""A table's rows, whatever its format: which parser, and how to call it."""
 
 import csv
 import io
@@ -6,11 +6,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from transformer_lab.data.lines import read_text
+from transformer_lab.data.lines import read_text, suffix
 from transformer_lab.data.readers.columns import names_columns
+from transformer_lab.data.readers.memories import FORMATS, Record, read_memory
 from transformer_lab.data.text import clean, excerpt, on_lines
 from transformer_lab.errors import LabError
 
@@ -18,7 +20,9 @@ SEPARATORS = {"tab": "\t", "comma": ",", "semicolon": ";"}
 SAMPLE = 2000  # rows from which a layout is judged
 
 _STRAY = "\v"  # for a CR inside a row, at which `csv` would end it
-_JSON = re.compile(r"""\s*(\{\s*["']|\[\s*(\{|\[|"[^"]*"\s*,|$))""")
+_JSON = re.compile(r"""\s*(\{\s*(["']|$)|\[\s*(\{|\[|"[^"]*"\s*,|$))""")
+# Python writes a missing value as NaN.
+_parse_json = partial(json.loads, parse_constant=lambda _: None)
 
 
 class Row(NamedTuple):
@@ -29,12 +33,19 @@ class Row(NamedTuple):
 class Table(NamedTuple):
     rows: list[Row]  # blank ones too
     layout: str  # in words
-    separator: str = ""  # none in JSON
-    keys: list[str] = []  # only in JSON
+    separator: str = ""  # none where each cell has a key, as in JSON
+    keys: list[str] = []
 
 
 def read_rows(path: Path, separator: str | None = None) -> Table:
+    if kind := FORMATS.get(suffix(path)):
+        return _keyed_table(path, read_memory(path, kind), kind)
     text = read_text(path)
+    if re.match(r'\s*<(\?xml|tmx|xliff)|(?:.*\n){,50}?msgid "', text):
+        raise LabError(
+            f"{path} is XML or gettext. To read TMX, XLIFF or gettext, end "
+            "the file's name in .tmx, .xlf or .po."
+        )
     if not clean(text):
         raise LabError(f"{path} has no text in it.")
     lines = io.StringIO(text, newline="").readlines()
@@ -194,26 +205,32 @@ def _headed(rows: list[Row]) -> bool:
 def _json_table(path: Path, text: str, lines: list[str]) -> Table:
     """JSON Lines, or one JSON array, of objects or of lists."""
     try:
-        whole = json.loads(text)
+        whole = _parse_json(text)
     except (ValueError, RecursionError):
         whole = None
     if isinstance(whole, list):
         layout, values = "a JSON array", list(enumerate(whole, start=1))
+    elif isinstance(whole, dict):
+        layout, values = "JSON", [(1, whole)]
     else:
         layout, values = "JSON Lines", []
         for number, line in enumerate(lines, start=1):
             try:
-                values.append((number, json.loads(line.strip() or "[]")))
+                values.append((number, _parse_json(line.strip() or "[]")))
             except (ValueError, RecursionError):
                 raise LabError(
                     f"{path}, line {number}: {excerpt(clean(line))} is not "
                     "valid JSON. Put one whole object on each line."
                 ) from None
     records = [(number, dict(_leaves(value))) for number, value in values]
+    return _keyed_table(path, records, layout)
+
+
+def _keyed_table(path: Path, records: list[Record], layout: str) -> Table:
     # A record that lacks a key must not be the one that settles their order.
     fullest = sorted((found for _, found in records), key=len, reverse=True)
     paths = list(dict.fromkeys(key for found in fullest for key in found))
-    if len(paths) > 100:
+    if len(paths) > 100 or (layout == "JSON" and len(paths) > 2):
         raise LabError(f"{path}: put each pair in an object of its own.")
     rows = [
         Row(n, [found.get(key, "") for key in paths]) for n, found in records

@@ -46,7 +46,7 @@ def read_table(
     if not usual_width(rows):
         raise LabError(
             f"{path}, line {rows[0].line}: neither this row nor any other "
-            "has two columns. Check --separator."
+            "has two columns." + " Check --separator." * bool(table.separator)
         )
     names = table.keys
     if table.separator:
@@ -146,16 +146,26 @@ def _choose(
     sample = [[clean(cell) for cell in row.cells] for row in spread]
     found = naming.sentence_columns(sample, width, names)
     if len(found) != 2:
+        listed = ", ".join(excerpt(names[c], 20) for c in found[:10] if names)
         raise LabError(
             f"{path}, line {rows[0].line}: {len(found)} of the {width} "
-            "columns could hold a side of the pairs. Name the source and the "
-            "target, as in --columns 1,2."
+            f"columns{listed and f' ({listed})'} could hold a side of the "
+            "pairs. Name the source and the target, as in --columns 1,2."
         )
     if earlier and names:
         raise LabError(
             f"{path} does not name its columns {earlier[0]!r} and "
             f"{earlier[1]!r}, as the first table does. Rename them, or "
             "number the source and the target of both, as in --columns 1,2."
+        )
+    roles = [naming.role(names[column]) for column in found if names]
+    if roles == [1, -1]:
+        return found[::-1]
+    if roles and (roles[0] > 0 or roles[1] < 0):
+        raise LabError(
+            f"{path}: by their order, {excerpt(names[found[0]], 20)} is the "
+            f"source and {excerpt(names[found[1]], 20)} the target, but the "
+            "names say otherwise. Choose, as in --columns 1,2."
         )
     return found
 
