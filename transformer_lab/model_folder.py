@@ -152,11 +152,14 @@ def read_config(folder: Path) -> dict[str, Any]:
                 f"up, with no quotation marks, not {json.dumps(value)}."
             )
     match config.get("typed"):
-        case None | {"alphabet": str(), "decimal_comma": bool()}:
+        case None:
             return config
+        case {"alphabet": str(), "decimal_comma": bool(), **rest}:
+            if isinstance(rest.get("quotes", ""), str):
+                return config
     raise LabError(
         f"In {folder / CONFIG}, typed must be null, or hold an alphabet "
-        "(text) and decimal_comma (true or false)."
+        "(text) and decimal_comma (true or false). Its quotes must be text."
     )
 
 

@@ -1,5 +1,6 @@
 """A model and its tokenizer: sentences in, sentences out."""
 
+import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,10 +15,12 @@ from transformer_lab.data.batches import make_batch
 from transformer_lab.data.text import clean
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.data.typed import Conventions, Sentence
+from transformer_lab.data.typed.words import Span, split_words
 from transformer_lab.decoding import generate, length_limit
 from transformer_lab.devices import pick_device
 from transformer_lab.errors import CutShort, LabError
 from transformer_lab.models import Recurrent, unfused
+from transformer_lab.tokens import BOS, EOS, PAD, UNK
 
 MAX_BEAM = 64
 MAX_TOKENS = 512  # in a sentence to translate
@@ -44,6 +47,15 @@ class AttentionMaps:
     decoder: Tensor | None = None
 
 
+@dataclass(frozen=True)
+class Translation:
+    """A line's translation, and how sure the model was of it."""
+
+    text: str
+    spans: list[Span]  # joined, they give the text
+    confidence: float | None  # the geometric mean of the pieces' probabilities
+
+
 class Translator:
     def __init__(
         self,
@@ -57,7 +69,7 @@ class Translator:
         # Only a model that trained on tidied text may be given it.
         typed = self.config.get("typed")
         self.conventions = typed and Conventions(
-            typed["alphabet"], typed["decimal_comma"]
+            typed["alphabet"], typed["decimal_comma"], typed.get("quotes", "")
         )
 
     @classmethod
@@ -86,6 +98,18 @@ class Translator:
 
     def translate(self, sentences: Iterable[str], beam: int = 5) -> list[str]:
         """One translation for each string, in order; blank for blank."""
+        lines = self._translate(sentences, beam, scored=False)
+        return [line.text for line in lines]
+
+    def translate_with_confidence(
+        self, sentences: Iterable[str], beam: int = 5
+    ) -> list[Translation]:
+        """The same translations, with the probability of each word."""
+        return self._translate(sentences, beam, scored=True)
+
+    def _translate(
+        self, sentences: Iterable[str], beam: int, scored: bool
+    ) -> list[Translation]:
         if isinstance(sentences, str):
             raise LabError(
                 'Give a list of sentences, such as translate(["A dog runs."]).'
@@ -114,12 +138,22 @@ class Translator:
                 wrong, retries, self._search(retries, beam), strict=True
             ):
                 parts[at], found[at] = part, ids
-        results = [""] * len(lines)
+        spans: list[list[Span]] = [[] for _ in lines]
+        scores: list[list[float]] = [[] for _ in lines]
         for number, part, ids in zip(numbers, parts, found, strict=True):
             if len(ids) >= self.limit(self.tokenizer.encode(part.text)):
-                warnings.warn(CutShort(number), stacklevel=2)
-            results[number - 1] += " " + self.write(part, ids)
-        return [clean(result) for result in results]
+                warnings.warn(CutShort(number), stacklevel=3)
+            more_spans, more_scores = self._spans(part, ids, scored)
+            spans[number - 1] += more_spans
+            scores[number - 1] += more_scores
+        return [
+            Translation(
+                "".join(span.text for span in line),
+                line,
+                math.exp(sum(logs) / len(logs)) if logs else None,
+            )
+            for line, logs in zip(spans, scores, strict=True)
+        ]
 
     def read(self, line: str, name: str, cut: bool = True) -> list[Sentence]:
         """A line as the model will see it. An error calls it `name`."""
@@ -129,8 +163,9 @@ class Translator:
         if size <= limit:
             sentences = [Sentence(clean(line))]
             if self.conventions:
-                sentences = self.conventions.sentences(clean(line), cut)
-            sizes = (len(self.tokenizer.encode(s.text)) for s in sentences)
+                sentences = self.conventions.sentences(line, cut)
+            encode = self.tokenizer.encode
+            sizes = (len(encode(s.text)) + len(s.wraps) for s in sentences)
             size, limit, unit = max(sizes, default=0), MAX_TOKENS, "tokens"
         if size > limit:
             raise LabError(
@@ -141,42 +176,74 @@ class Translator:
 
     def write(self, sentence: Sentence, ids: list[int]) -> str:
         """The text of the ids that translate a sentence from `read`."""
-        text = self.tokenizer.decode(ids)
-        # A model can spell a line break in bytes; one line must stay one.
-        return clean(sentence.restore(text) if self.conventions else text)
+        spans, _ = self._spans(sentence, ids, scored=False)
+        return "".join(span.text for span in spans).strip()
 
     def limit(self, source: list[int]) -> int:
         """The most tokens that this source's translation may have."""
         return length_limit(source, self.config.get("length_ratio", 2.0))
 
-    @torch.no_grad()
     def attention(self, sentence: str, beam: int = 5) -> AttentionMaps:
         """Translate one sentence, and return the weights on the CPU."""
         [whole] = self.read(sentence, "The sentence", cut=False)
         source = self.tokenizer.encode(whole.text)
         [target] = self._search([whole], beam)
+        _, maps = self._force(source, target)
+        sources, inputs, labels = map(
+            self.tokenizer.pieces,
+            ([*source, EOS], [BOS, *target], [*target, EOS]),
+        )
+        return AttentionMaps(
+            self.write(whole, target), sources, inputs, labels, *maps
+        )
+
+    def _spans(
+        self, sentence: Sentence, ids: list[int], scored: bool
+    ) -> tuple[list[Span], list[float]]:
+        """A sentence's translation, and its pieces' log-probabilities."""
+        source, scores, cross = self.tokenizer.encode(sentence.text), [], []
+        if source and (scored or sentence.wraps):
+            scores, maps = self._force(source, ids)
+            cross = maps[0][-1].mean(dim=0).tolist()  # the last layer's heads
+        target = self.tokenizer.spellings(ids)
+        if self.conventions:
+            words = sentence.restore(
+                target, self.tokenizer.spellings(source), cross
+            )
+        else:
+            words = split_words(target)
+        return [word.span(scores) for word in words], scores
+
+    @torch.no_grad()
+    def _force(
+        self, source: list[int], target: list[int]
+    ) -> tuple[list[float], list[Tensor]]:
+        """Run a finished translation through the model once more.
+
+        Gives each piece's log-probability, EOS's too, and the attention maps.
+        """
         batch, model = make_batch([(source, target)]), self.model.eval()
         device = model.embedding.weight.device
         with unfused(model):
-            model(batch.source.to(device), batch.target.to(device))
+            [logits] = model(batch.source.to(device), batch.target.to(device))
+        logits[:, [PAD, UNK, BOS]] = -math.inf  # as in the search
+        scores = logits.cpu().log_softmax(dim=-1).gather(1, batch.labels.T)
 
         def stack(parts: Iterable[Any]) -> Tensor:
             return torch.cat([part.weights for part in parts]).cpu()
 
-        if isinstance(model, Recurrent):
-            maps = [stack([model])[None]]
-        else:
+        if not isinstance(model, Recurrent):
             maps = [
                 stack(layer.cross_attention for layer in model.decoder),
                 stack(layer.self_attention for layer in model.encoder),
                 stack(layer.self_attention for layer in model.decoder),
             ]
-        sources, inputs, labels = (
-            self.tokenizer.pieces(rows[0].tolist()) for rows in batch
-        )
-        return AttentionMaps(
-            self.write(whole, target), sources, inputs, labels, *maps
-        )
+        elif model.alignment:
+            maps = [stack([model])[None]]
+        else:  # one fixed vector stands for every piece alike
+            shape = 1, 1, len(target) + 1, len(source) + 1
+            maps = [torch.full(shape, 1 / shape[-1])]
+        return scores[:, 0].tolist(), maps
 
     def _search(self, sentences: list[Sentence], beam: int) -> list[list[int]]:
         sources = [self.tokenizer.encode(each.text) for each in sentences]

@@ -3,18 +3,18 @@
 import copy
 import csv
 import random
-from dataclasses import astuple
+from dataclasses import asdict, replace
 
 import pytest
 import torch
 
+from tests.data import typed_cases
 from tools import ROOT
 from tools.browser import chromium
 from tools.browser.worker import Worker
 from tools.pages.example import follow
 from transformer_lab import Translator, model_folder
 from transformer_lab.data.corpora import multi30k
-from transformer_lab.data.text import clean
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.decoding import generate
 from transformer_lab.models import Transformer, TransformerConfig, transformer
@@ -75,28 +75,64 @@ def test_pieces_equal_sentencepieces(worker, everyday):
 
 
 def test_typed_text_is_cut_tidied_and_restored_alike(worker, everyday):
-    texts = TYPED + odd_texts(3000)
-    outputs = ["", "① na na na ②.", "Ja 14, 3!"]
+    rng = random.Random(0)
+    texts = typed_cases.LINES + TYPED + odd_texts(1500)
+    texts += [typed_cases.marked_line(rng) for _ in range(300)]
+    rules = replace(everyday.conventions, quotes="„“")
+    outputs = ["", '① na na na "②".', "Ja (14), -① 3!"]
     found = worker.ask(
-        """([texts, outputs]) => texts.map(text => read(text).map(s => [
-            Object.values(s), Object.values(s.hidingNumbers()),
-            outputs.map(x => [s.restore(x), s.lostNumber(x)])]))""",
-        [texts, outputs],
+        """([rules, texts, outputs]) => {
+          const conventions = new Conventions(rules);
+          const attention = Array.from({ length: 400 }, (_, t) =>
+            Array.from({ length: 400 }, (_, s) => 1 / (1 + (t - s) ** 2)));
+          const restored = (s, x) => s
+            .restore([..." " + x], [..." " + s.text], attention)
+            .map(word => word.span([]).text);
+          return texts.map(text => conventions.sentences(text).map(s => [
+            s.text, s.hidden, s.hidingNumbers().text,
+            [...outputs, s.text]
+              .map(x => [restored(s, x), s.lostNumber(x)])]));
+        }""",
+        [asdict(rules), texts, outputs],
     )
+    attention = [
+        [1 / (1 + (t - s) ** 2) for s in range(400)] for t in range(400)
+    ]
 
-    def fields(sentence):
-        *parts, hidden = astuple(sentence)
-        return [*parts, list(map(list, hidden))]
+    def restored(sentence, said):
+        words = sentence.restore(
+            [*f" {said}"], [*f" {sentence.text}"], attention
+        )
+        return [word.span([]).text for word in words]
 
     for text, ours in zip(texts, found, strict=True):
         assert ours == [
             [
-                fields(s),
-                fields(s.hiding_numbers()),
-                [[s.restore(x), s.lost_number(x)] for x in outputs],
+                s.text,
+                list(map(list, s.hidden)),
+                s.hiding_numbers().text,
+                [
+                    [restored(s, x), s.lost_number(x)]
+                    for x in [*outputs, s.text]
+                ],
             ]
-            for s in everyday.conventions.sentences(clean(text))
+            for s in rules.sentences(text)
         ], text
+
+
+def test_words_marks_and_probabilities_equal_pythons(worker, everyday):
+    texts = [case[0] for case in typed_cases.WRAPPED + typed_cases.READ[::3]]
+    lines = everyday.translate_with_confidence(texts, beam=1)
+    for text, line in zip(texts, lines, strict=True):
+        found = worker.ask("REQUESTS.translate", {"text": text, "beam": 1})
+        assert found["translation"] == line.text
+        assert_alike(found["spans"], [span._asdict() for span in line.spans])
+
+
+def test_the_link_to_a_sentence_has_it_as_it_was_typed(worker):
+    typed = ["- Pay **1,500** or $2.50.", 'Say "no".']
+    found = worker.ask("x => read(x).map(s => s.typed)", " ".join(typed))
+    assert found == typed
 
 
 @pytest.mark.parametrize("beam, first", [(5, 0), (1, 1)])

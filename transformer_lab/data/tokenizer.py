@@ -1,5 +1,6 @@
 """A SentencePiece BPE vocabulary that can spell any text."""
 
+import codecs
 import io
 import random
 import unicodedata
@@ -91,6 +92,17 @@ class Tokenizer:
     def pieces(self, ids: Sequence[int]) -> list[str]:
         """Each id's piece. A piece that starts a word starts with "▁"."""
         return [self._pieces.id_to_piece(int(token)) for token in ids]
+
+    def spellings(self, ids: Sequence[int]) -> list[str]:
+        """Each id's text. A letter spelt in bytes goes with its last byte."""
+        parts = [
+            bytes([token - 4])
+            if 4 <= token < _RESERVED
+            else piece.replace(_SPACE, " ").encode()
+            for token, piece in zip(ids, self.pieces(ids), strict=True)
+        ]
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        return [decoder.decode(part) for part in parts]
 
     def knows_unclean_text(self) -> bool:
         """Whether it may have come from text that `clean` would respell."""

@@ -11,10 +11,12 @@ from string import Template
 from typing import Any
 
 import numpy as np
+import regex
 import torch
 
 from transformer_lab import decoding, model_folder, tokens
-from transformer_lab.data import text, typed
+from transformer_lab.data import text
+from transformer_lab.data.typed import rules, sentence, words
 from transformer_lab.errors import LabError
 from transformer_lab.figures.explore import beam, sentences, widget
 from transformer_lab.models import Transformer
@@ -84,16 +86,21 @@ def worker() -> str:
         MAX_TOKENS=MAX_TOKENS,
         MAX_DRAWN=sentences.MAX_TOKENS,
         MAX_FOLLOWED=MAX_FOLLOWED,
-        PLACEHOLDERS=typed.PLACEHOLDERS,
-        STRAIGHT=typed.STRAIGHT,
-        SHORT_QUOTATION=typed.SHORT_QUOTATION,
+        PLACEHOLDERS=rules.PLACEHOLDERS,
+        STRAIGHT=rules.STRAIGHT,
+        STRUCTURE=rules.STRUCTURE,
+        STAND_INS=rules.STAND_INS,
+        PAIRS=sentence.PAIRS,
+        READ=sentence.READ,
+        COPIED=words.COPIED,
+        SMALL=words.SMALL,
         PATTERNS={
-            name: _in_javascript(value)
-            for name, value in (vars(text) | vars(typed)).items()
-            if isinstance(value, re.Pattern)
+            name: [value.pattern, "ui" if value.flags & re.I else "u"]
+            for name, value in (vars(text) | rules.RULES).items()
+            if isinstance(value, re.Pattern | regex.Pattern)
         },
     )
-    names = "model", "search", "tokenizer", "typed", "translator"
+    names = "model", "search", "tokenizer", "typed", "words", "translator"
     sources = [read(f"worker/{name}.js") for name in names]
     return "\n".join(['"use strict";', constants, *sources])
 
@@ -160,17 +167,3 @@ def _constants(**values: Any) -> str:
         f"const {name} = {json.dumps(value)};"
         for name, value in values.items()
     )
-
-
-def _in_javascript(pattern: re.Pattern[str]) -> tuple[str, str]:
-    r"""A source and its flags. JavaScript's \w and \d know only ASCII."""
-    word = r"\p{L}\p{N}_"
-    source = pattern.pattern.removeprefix("(?i)")
-    source = re.sub(r"\[\^\\W(.*?)\]", r"(?:(?![\1])\\w)", source)
-
-    def widen(found: re.Match[str]) -> str:
-        whole = {r"\w": f"[{word}]", r"\W": f"[^{word}]"}.get(found[0])
-        return whole or found[0].replace(r"\w", word).replace(r"\d", r"\p{Nd}")
-
-    source = re.sub(r"\\.|\[(?:\\.|[^\]])*\]", widen, source)
-    return source, "ui" if pattern.flags & re.IGNORECASE else "u"

@@ -38,6 +38,14 @@ class Tokenizer {
     }
   }
 
+  spellings(ids) {
+    const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+    return ids.map((id) => {
+      const bytes = id < FIRST_PIECE ? [id] : inBytes(this.pieces[id].replaceAll("▁", " "));
+      return decoder.decode(Uint8Array.from(bytes, (b) => b - FIRST_BYTE), { stream: true });
+    });
+  }
+
   decode(ids) {
     const bytes = ids.flatMap((id) =>
       id < FIRST_PIECE ? id : inBytes(this.pieces[id].replaceAll("▁", " ")));

@@ -11,14 +11,30 @@ const spelt = (ids) => ids.map((id) => tokenizer.pieces[id]);
 const inLines = (text) => text.split(/\r\n?|\n/);
 
 function read(line) {
-  const text = clean(line);
-  return conventions ? conventions.sentences(text) : [new Sentence(text)];
+  return conventions ? conventions.sentences(line) : [new Sentence(clean(line))];
 }
 
-function write(sentence, ids) {
-  const text = tokenizer.decode(ids);
-  return clean(conventions ? sentence.restore(text) : text);
+// Each piece's log-probability, and the last layer's mean cross-attention.
+function force(source, ids) {
+  const notes = {}, reading = new Reading(model, [...source, EOS], [], notes);
+  const scores = reading.logits(reading.states([BOS, ...ids]))
+    .map((logits, at) => logits[ids[at] ?? EOS] - normaliser(logits));
+  const heads = notes[`decoder.${model.config.decoder_layers - 1}.cross_attention.weights`];
+  return [scores, heads.reduce(add).map((row) => row.map((w) => w / heads.length))];
 }
+
+// The translation as {text, probability}, for each word and all between them.
+function spans(sentence, ids, scored) {
+  const source = tokenizer.encode(sentence.text), target = tokenizer.spellings(ids);
+  const [scores, cross] = source.length && (scored || sentence.wraps.length)
+    ? force(source, ids) : [[], []];
+  const words = conventions
+    ? sentence.restore(target, tokenizer.spellings(source), cross) : splitWords(target);
+  return words.map((word) => word.span(scores));
+}
+
+const joined = (spans) => spans.map(({ text }) => text).join("");
+const write = (sentence, ids) => joined(spans(sentence, ids, false)).trim();
 
 function search(sentence, { most, beam = 5, off = [], forced = [] }) {
   const ids = tokenizer.encode(sentence.text), { config } = model;
@@ -84,7 +100,7 @@ function choices({ source, ids }, off) {
 // What a reader should know about how their text was handled.
 function remarks(results) {
   const kept = results.flatMap(({ sentence: { text, before, hidden } }) =>
-    text ? hidden.map(([, original]) => original) : before).filter(hasLetter);
+    text ? hidden.map(([, original]) => original) : before.trim()).filter((text) => has("letter", text));
   const unseen = new Set(results.flatMap(({ sentence }) => [...sentence.text])
     .filter((c) => tokenizer.encode(c).at(-1) < FIRST_PIECE));
   return [
@@ -119,9 +135,11 @@ const REQUESTS = {
     const results = lines.flat();
     const worded = results.filter(({ sentence }) => sentence.text);
     const drawn = worded.filter(({ source }) => source.length <= MAX_DRAWN + 1);
+    const scored = lines.flatMap((line) => [{ text: "\n", probability: null },
+      ...line.flatMap(({ sentence, ids }) => spans(sentence, ids, true))]).slice(1);
     return {
-      translation: lines.map((line) => clean(
-        line.map(({ sentence, ids }) => write(sentence, ids)).join(" "))).join("\n"),
+      translation: joined(scored),
+      spans: scored,
       remarks: [...remarks(results), ...drawn.length < worded.length
         ? [`A sentence of over ${MAX_DRAWN} pieces is too long to draw.`] : []],
       sentences: drawn.map(viewed),
