@@ -24,14 +24,9 @@ from transformer_lab.errors import CutShort, LabError
 from transformer_lab.metrics import score
 from transformer_lab.training import checkpoints, processes
 from transformer_lab.training.counted_start import start_from_counts
-<<<<<<< Updated upstream
 from transformer_lab.training.ensemble import join, shared_steps
 from transformer_lab.training.epochs import Parts, spare_workers
 from transformer_lab.training.loop import train
-=======
-from transformer_lab.training.direction import check_direction
-from transformer_lab.training.epochs import VariedEpochs
->>>>>>> Stashed changes
 from transformer_lab.training.out_folder import inspect_out, locked
 from transformer_lab.training.plan import Plan, Request, make_plan
 from transformer_lab.training.processes import say
@@ -127,13 +122,7 @@ def _run(
     if saved:
         plan = Plan.from_stored(saved["plan"])
         tokenizer = Tokenizer(saved["tokenizer"].numpy().tobytes())
-<<<<<<< Updated upstream
         conventions = plan.conventions
-=======
-    elif start:
-        check_direction(start, pairs)
-        tokenizer = start.tokenizer
->>>>>>> Stashed changes
     else:
         tokenizer, conventions = learn_text(corpus.train, recipe, start)
 
