@@ -28,9 +28,6 @@ from transformer_lab.data.typed import capitalised
 from transformer_lab.files import write_whole
 
 HERE = Path(__file__).parent
-NEWS = ["news-test2008", "newssyscomb2009"] + [
-    f"newstest{year}" for year in (2009, 2010, 2011, 2012, *range(2015, 2019))
-]
 # How often a source comes in one epoch, where that is not once. The teacher
 # is worse than people at everyday sentences, so theirs count more.
 REPEATS = {"tatoeba": 2, "multi30k": 2, "written": 5}
@@ -111,7 +108,7 @@ def sources(dropped: Counter[str]) -> dict[str, list[Pair]]:
     found = {
         "tatoeba": load_corpus("tatoeba").train,
         "multi30k": multi30k("train"),
-        "news": [p for name in NEWS for p in opus_pairs(f"eng-deu/{name}")],
+        "news": teacher.news(),
         "dictionary_sentences": debian.dictionary_sentences(),
         "messages": messages[:MESSAGES],  # whole sentences first
     }

@@ -15,11 +15,12 @@ from filelock import FileLock, Timeout
 
 from experiments.weights import english
 from transformer_lab import pretrained
+from transformer_lab.data.corpora import opus_pairs
 from transformer_lab.data.text import Pair
 from transformer_lab.files import write_whole
 
 FOLDER = Path("runs/corpus")
-SHARD = 2000  # sentences
+SHARD, BATCH = 2000, 100  # sentences
 PROMPT = "translate English to German: "
 # How soon a source gets its turns. A run that is cut short then has most of
 # the text that is like today's English, and little of the rest.
@@ -35,6 +36,14 @@ PRIORITY = {
     "reuters": 0.4,
     "wordnet_definitions": 0.4,
 }
+
+
+def news() -> list[Pair]:
+    """WMT's news sets, but for those of 2013 (validation) and 2014 (test)."""
+    years = 2009, 2010, 2011, 2012, 2015, 2016, 2017, 2018
+    names = ["news-test2008", "newssyscomb2009"]
+    names += [f"newstest{year}" for year in years]
+    return [pair for name in names for pair in opus_pairs(f"eng-deu/{name}")]
 
 
 class Teacher:
@@ -53,17 +62,37 @@ class Teacher:
                 converter.convert(str(converted), quantization="int8")
         [pieces] = pretrained.download(name, ["spiece.model"])
         self.pieces = sentencepiece.SentencePieceProcessor(str(pieces))
+        write_whole({converted / "vmap.txt": self._shortlist().encode()})
         self.model = ctranslate2.Translator(str(converted), intra_threads=1)
+
+    def _shortlist(self) -> str:
+        """Score only the pieces of German news, and those of the English."""
+        german = [german for _, german in news()]
+        used = {
+            p for row in self.pieces.encode(german, out_type=str) for p in row
+        }
+        every = self.pieces.id_to_piece(list(range(3, len(self.pieces))))
+        lines = ["\t" + " ".join(sorted(used & set(every)))]
+        return "\n".join(lines + [f"{piece}\t{piece}" for piece in every])
 
     def __call__(self, sentences: list[str]) -> list[str]:
         """A character that T5 cannot write stays in the text as <unk>."""
         prompts = [PROMPT + sentence for sentence in sentences]
         sources = self.pieces.encode(prompts, out_type=str, add_eos=True)
-        found = self.model.translate_batch(
-            sources, beam_size=1, max_batch_size=96, max_decoding_length=120
-        )
-        texts = ("".join(each.hypotheses[0]) for each in found)
-        return [text.replace("▁", " ").strip() for text in texts]
+        order = sorted(range(len(sources)), key=lambda i: len(sources[i]))
+        texts = {}
+        for start in range(0, len(order), BATCH):
+            chosen = order[start : start + BATCH]
+            found = self.model.translate_batch(
+                [sources[i] for i in chosen],
+                beam_size=1,
+                # A translation that loops would keep its whole batch waiting.
+                max_decoding_length=int(1.6 * len(sources[chosen[-1]])),
+                use_vmap=True,
+            )
+            for i, each in zip(chosen, found, strict=True):
+                texts[i] = "".join(each.hypotheses[0]).replace("▁", " ")
+        return [texts[i].strip() for i in range(len(sentences))]
 
 
 def translated(source: str, folder: Path = FOLDER) -> list[Pair]:
