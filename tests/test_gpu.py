@@ -17,7 +17,12 @@ from transformer_lab.models import (
     Transformer,
     TransformerConfig,
 )
-from transformer_lab.training import Settings, train, train_translator
+from transformer_lab.training import (
+    Settings,
+    train,
+    train_translator,
+    validation_loss,
+)
 from transformer_lab.training.learner import Learner
 from transformer_lab.training.losses import batch_loss
 from transformer_lab.training.step import training_step
@@ -75,19 +80,22 @@ def test_a_bfloat16_step_never_waits_for_the_gpu():
     assert losses[0] != losses[1], "each step draws new dropout masks"
 
 
-def test_search_finds_on_the_gpu_what_it_finds_on_the_cpu():
+def test_the_gpu_scores_and_searches_as_the_cpu_does():
+    """Rounding can break a near tie either way, so a few may differ."""
     model = small()
-    train(model.cuda(), EXAMPLES, Settings(steps=100))
-    sources = [source for source, _ in EXAMPLES[:10]]
+    train(model.cuda(), EXAMPLES, Settings(steps=300))
     on_cpu = copy.deepcopy(model).cpu()
+    expected = validation_loss(on_cpu, EXAMPLES[:100])
+    assert validation_loss(model, EXAMPLES[:100]) == pytest.approx(
+        expected, rel=0.01
+    )
+    sources = [source for source, _ in EXAMPLES[:100]]
     for beam in (1, 4):
-        expected = generate(on_cpu, sources, beam)
-        assert generate(model, sources, beam) == expected
+        both = generate(model, sources, beam), generate(on_cpu, sources, beam)
+        assert sum(a == b for a, b in zip(*both, strict=True)) >= 90
 
 
-@pytest.mark.parametrize(
-    "recipe", ["quick", "caption", "everyday", "bahdanau"]
-)
+@pytest.mark.parametrize("recipe", ["quick", "caption", "general", "bahdanau"])
 def test_a_recipe_trains_on_the_gpu_and_opens_on_the_cpu(tmp_path, recipe):
     pairs = [sentence.pair for sentence in SENTENCES]
     corpus = Corpus(pairs[:-5], pairs[-5:])
@@ -95,6 +103,10 @@ def test_a_recipe_trains_on_the_gpu_and_opens_on_the_cpu(tmp_path, recipe):
     losses = trained.config["history"]["losses"]
     assert losses[-1] < losses[0] / 2
     assert trained.model.embedding.weight.is_cuda
-    english = [source for source, _ in corpus.validation]
     opened = Translator.load(tmp_path, "cpu")
-    assert opened.translate(english) == trained.translate(english)
+    torch.testing.assert_close(
+        opened.model.state_dict(),
+        trained.model.state_dict(),
+        check_device=False,
+    )
+    assert all(opened.translate([source for source, _ in corpus.validation]))

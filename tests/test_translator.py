@@ -231,3 +231,25 @@ def test_a_warning_keeps_its_words_between_processes():
     warning = pickle.loads(pickle.dumps(CutShort(7)))
     assert str(warning).startswith("The translation of sentence 7 was cut")
     assert warning.number == 7
+
+
+def test_weights_in_8_bits_are_close_small_and_stable(tmp_path):
+    full = Translator.shipped("transformer", "cpu")
+    model = full.model
+    for name in ("once", "twice"):
+        model_folder.save(
+            tmp_path / name, model, full.tokenizer, {}, torch.int8
+        )
+        model = Translator.load(tmp_path / name, "cpu").model
+    once, twice = (
+        tmp_path / n / model_folder.WEIGHTS for n in ("once", "twice")
+    )
+    assert once.read_bytes() == twice.read_bytes()
+    assert once.stat().st_size < 1.15 * sum(
+        map(torch.numel, model.parameters())
+    )
+    for exact, found in zip(
+        full.model.parameters(), model.parameters(), strict=True
+    ):
+        step = exact.abs().amax(dim=-1, keepdim=True) / 127 * (exact.dim() - 1)
+        assert ((exact - found).abs() <= 0.501 * step).all()

@@ -1,19 +1,17 @@
-"""`experiments.gpu` with a tiny model and corpus. test_everyday runs this."""
+"""`experiments.gpu` with a tiny model. test_everyday runs this."""
 
 import sys
 from dataclasses import replace
 
 from experiments import gpu
-from transformer_lab.data import phrasebook
-from transformer_lab.data.corpora import Corpus
 from transformer_lab.models import TransformerConfig
 from transformer_lab.training import RECIPES, loop
 
 if __name__ == "__main__":
-    pairs = [each.pair for each in phrasebook.generate(400, max_length=7)]
-    gpu.load_corpus = lambda name: Corpus(pairs[20:], pairs[:20])
     tiny = TransformerConfig(500, 32, 2, 64, 1, 1, dropout=0.0)
-    RECIPES["everyday"] = replace(RECIPES["everyday"], model=tiny)
+    RECIPES["general"] = replace(RECIPES["general"], model=tiny)
+    small = replace(gpu.ON_GPU.settings, batch_tokens=512)
+    gpu.ON_GPU = replace(gpu.ON_GPU, model=tiny, settings=small)
     if "--interrupt" in sys.argv:
         # Make the time run out in the first step, however slow the machine.
         sys.argv[sys.argv.index("--interrupt")] = "--minutes=60"
@@ -24,8 +22,9 @@ if __name__ == "__main__":
             return alarms[0]
 
         def step_until_the_alarm(*arguments):
-            assert 3000 < alarms[0].interval <= 3600
-            alarms[0].function(*alarms[0].args)
+            for alarm in alarms:  # none yet while the steps are being timed
+                assert 3000 < alarm.interval <= 3600
+                alarm.function(*alarm.args)
             return step(*arguments)
 
         gpu.threading.Timer, loop.training_step = (

@@ -207,8 +207,8 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add(
         "--corpus",
         metavar="NAME",
-        help="phrasebook, multi30k, tatoeba, everyday, or a direction such as "
-        "multi30k-fr-en",
+        help="phrasebook, multi30k, tatoeba, everyday, wmt14, or a direction "
+        "such as multi30k-fr-en",
     )
     add("--source", **_FILES, help="one sentence a line")
     add("--target", **_FILES, help="their translations, line for line")
@@ -239,8 +239,8 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add(
         "--recipe",
         metavar="NAME",
-        help="quick (default), caption, best, everyday, paper, paper-base, "
-        "paper-big, bahdanau, fine-tune (default with --from)",
+        help="quick (default), caption, best, everyday, general, paper, "
+        "paper-base, paper-big, bahdanau, fine-tune (default with --from)",
     )
     add("--from", **_MODEL, dest="start", help="the model to fine-tune")
     add("--steps", **_COUNT, help="default: fitted to the corpus's size")

@@ -35,7 +35,7 @@ DRILLS, PHRASES, MESSAGES = 15_000, 45_000, 25_000  # pairs, at most
 
 
 def held_out() -> list[Pair]:
-    """Every test and validation pair, and every sentence that a test types."""
+    """Every test and validation pair."""
     pairs = public_test_set("tatoeba") + public_test_set("newstest2014")
     for split in ("test2016", "test2017", "mscoco"):
         pairs += multi30k(split)
@@ -121,13 +121,19 @@ def sources(dropped: Counter[str]) -> dict[str, list[Pair]]:
     return found | {"dictionary_phrases": _useful_phrases(others)}
 
 
+def allowed(sources: dict[str, list[Pair]]) -> dict[str, list[Pair]]:
+    """Each source's distinct pairs, without any that is held out or quoted."""
+    tests, typed, kept = held_out(), quoted(), {}
+    for name, pairs in sources.items():
+        pairs = unseen(list(dict.fromkeys(_cleaned(pairs))), tests)
+        kept[name] = [p for p in pairs if all(p) and gist(p[0]) not in typed]
+    return kept
+
+
 def main() -> None:
     dropped: Counter[str] = Counter()
-    tests, typed = held_out(), quoted()
     manifest: dict[str, Any] = {"train": {}, "validation": {}}
-    for name, pairs in sources(dropped).items():
-        pairs = unseen(_cleaned(list(dict.fromkeys(pairs))), tests)
-        pairs = [p for p in pairs if all(p) and gist(p[0]) not in typed]
+    for name, pairs in allowed(sources(dropped)).items():
         entry = shards.write(name, pairs, shards.FOLDER)
         manifest["train"][name] = entry | {"repeats": REPEATS.get(name, 1)}
         print(f"{name}: {entry['pairs']:,} pairs, {entry['words']:,} words")

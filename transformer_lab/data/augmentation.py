@@ -18,6 +18,7 @@ from transformer_lab.data.typed import (
     Conventions,
     capitalised,
 )
+from transformer_lab.data.typed.rules import STRAIGHT
 
 _WORD = re.compile(r"[^\W\d_]+")
 _NUMBER_SHAPES = "9 99 99 99 999 999 9999 99999 9,99 99,99 9,9 9.999 99.999"
@@ -95,6 +96,8 @@ class Augmenter:
         self.stock = sorted(set(_WORD.findall(text.lower()))) or ["a"]
         self.real_names = sorted(self.names) or self.stock
         self.random = random.Random()
+        if rules.quotes:  # the translator puts them back
+            pairs = [(s, t.translate(STRAIGHT)) for s, t in pairs]
         agreed = (self._agree(rules.tidy(s), t) for s, t in pairs)
         self.pairs = [pair for pair in agreed if pair]
 
