@@ -141,7 +141,7 @@ def test_the_manual_lists_every_flag_and_recipe(run):
         ),
         (
             "train --corpus phrasebook --from MODEL --out MODEL --overwrite",
-            "the model that --from names",
+            "the model that this run starts from",
         ),
         ("evaluate --source two --reference two --output a/b", "Cannot write"),
         ("translate --beam 1 --beam 2", "--beam was given twice"),

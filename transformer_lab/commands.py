@@ -92,12 +92,6 @@ def train(
             "Say what to learn from: --corpus NAME, or --source FILE "
             "--target FILE, or --pairs FILE."
         )
-    base = _folder(start) if start else None
-    if base and base.exists() and out.exists() and out.samefile(base):
-        raise LabError(
-            f"--out would replace {out}, the model that --from names. "
-            "Choose another folder."
-        )
     text = read_corpus(**files) if corpus is None else load_corpus(corpus)
     if not rank():
         print(*text.notes, sep="\n", flush=True)

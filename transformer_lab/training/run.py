@@ -24,6 +24,7 @@ from transformer_lab.errors import CutShort, LabError
 from transformer_lab.metrics import score
 from transformer_lab.training import checkpoints, processes
 from transformer_lab.training.counted_start import start_from_counts
+from transformer_lab.training.direction import check_direction
 from transformer_lab.training.ensemble import join, shared_steps
 from transformer_lab.training.epochs import Parts, spare_workers
 from transformer_lab.training.loop import train
@@ -89,6 +90,8 @@ def train_translator(
         if saved == "finished":
             say(f"{folder} already holds this run, finished.")
             return Translator.load(folder, device)
+        if start and not saved:
+            check_direction(start, corpus.train)
         processes.wait()  # until all have looked at the folder
         if overwrite:
             checkpoints.remove(folder)
