@@ -33,29 +33,41 @@ def rnn_unrolled() -> Drawing:
 def gated_step() -> Drawing:
     """The two routes from a GRU's old state to its new one."""
     sheet = Drawing(
-        250,
+        350,
         "In a GRU the old state has two routes to the new one. The direct "
-        "route only multiplies it by the gate z. The other combines it "
-        "with the word, through matrices and tanh, into a candidate, which "
-        "is multiplied by one minus z. The two are added.",
+        "route only multiplies it by the update gate z. The other route "
+        "multiplies it by a matrix and by the reset gate r, and combines it "
+        "with the token into a candidate g, which is multiplied by one minus "
+        "z. The two routes are added.",
     )
-    old = sheet.box(46, 66, "*h*_{j−1}", width=64)
-    keep = sheet.box(210, 66, "× *z*", ACCENT, width=70)
-    plus = sheet.circle(336, 66, "+")
-    new = sheet.box(416, 66, "*h*_{j}", width=60)
+    old = sheet.box(46, 84, "*h*_{j−1}", width=64)
+    keep = sheet.box(210, 84, "× *z*", ACCENT, width=70)
+    plus = sheet.circle(336, 84, "+")
+    new = sheet.box(416, 84, "*h*_{j}", width=60)
     for start, end in pairwise([old, keep, plus, new]):
         sheet.arrow(start.right, end.left, colour=ACCENT, weight=4)
-    sheet.text(230, 24, "the direct route: no matrix, no tanh", bold=True)
-    candidate = sheet.box(180, 146, "candidate *g*", width=130)
-    admit = sheet.box(336, 146, "× (1 − *z*)", width=100)
-    sheet.arrow(old.bottom, (old.x, 146), candidate.left)
-    sheet.arrow(candidate.right, admit.left)
-    sheet.arrow(admit.top, plus.bottom)
-    word = sheet.box(180, 216, "*x*_{j}", width=60)
-    sheet.arrow(word.top, candidate.bottom)
-    sheet.text(
-        338, 212, "*z* is worked out\nfrom *x*_{j} and *h*_{j−1}", size=SMALL
-    )
+    sheet.text(230, 22, "the direct route: no matrix, no tanh", bold=True)
+    matrix = sheet.box(46, 220, "× *U*_{g}", width=64)
+    reset = sheet.box(160, 220, "× *r*", ACCENT, width=70)
+    candidate = sheet.box(336, 220, "candidate *g*", width=130)
+    admit = sheet.box(336, 152, "× (1 − *z*)", ACCENT, width=100)
+    word = sheet.box(336, 310, "*x*_{j}", width=60)
+    sheet.arrow(old.bottom, matrix.top)
+    for start, end in pairwise([matrix, reset, candidate]):
+        sheet.arrow(start.right, end.left)
+    for start, end in pairwise([word, candidate, admit, plus]):
+        sheet.arrow(start.top, end.bottom)
+    sheet.text(346, 268, "× *W*_{g}", anchor="start")
+    for box, label in [
+        (old, "old state"),
+        (keep, "update gate"),
+        (new, "new state"),
+        (reset, "reset gate"),
+    ]:
+        sheet.text(box.x, box.y - 32, label, size=SMALL)
+    sheet.text(376, 310, "token", size=SMALL, anchor="start")
+    note = "both gates are computed\nfrom *x*_{j} and *h*_{j−1}"
+    sheet.text(14, 304, note, size=SMALL, anchor="start")
     return sheet
 
 
@@ -91,7 +103,7 @@ def fixed_vector() -> Drawing:
         for start, end in zip(above, below, strict=True):
             sheet.arrow(start.bottom, end.top)
 
-    context = sheet.box(250, 168, "*c*: all that crosses", ACCENT, width=180)
+    context = sheet.box(250, 168, "context vector *c*", ACCENT, width=180)
     last = encoder[-1]
     sheet.arrow(
         last.bottom, (last.x, 168), context.right, colour=ACCENT, weight=4

@@ -11,16 +11,20 @@ from transformer_lab.exercises import Exercise, Mistake
 from transformer_lab.tokens import BOS, EOS, PAD
 
 STATEMENT = r"""
-A translator can judge a translation as well as write one. Given the logits
-from a teacher-forced pass, return for each sentence
+A translator can also give a probability to a translation that already exists.
+You get the logits that the model computed with teacher forcing. For each
+sentence, return the logarithm of its probability:
 
 $$
 \log p(y \mid x) = \sum_i \log p(y_i \mid y_{<i}, x)
 $$
 
-The softmax of the logits at a position gives the probabilities there. EOS
-(id 3) is part of a sentence, and PAD (id 0) is not. Your result must stay
-finite when the model is very sure of a wrong token.
+Here $y_i$ is the label at position $i$. Its probability comes from the softmax of
+the logits at that position. For example, if two labels have the probabilities
+0.5 and 0.1, the result is $\log 0.5 + \log 0.1 = -3.0$.
+
+Count EOS (id 3) as part of the sentence, but not PAD (id 0). Your result must
+stay finite even when a label's probability is extremely small.
 """
 
 
@@ -60,9 +64,10 @@ def cases() -> Iterator[tuple[Tensor, Tensor]]:
 
 
 SCHEDULED_SAMPLING = r"""
-In training a decoder reads the correct tokens, and in use it reads its own, so
-it never practises recovering from a mistake. *Scheduled sampling* mixes the
-two. Write it for a decoder that is a plain RNN, whose state starts as the
+With teacher forcing, a decoder reads only correct tokens, so it never learns
+how to continue after a mistake. With *scheduled sampling*, it reads the correct
+token at some steps, and its own prediction at the others.
+Write it for a decoder that is a plain RNN, whose state starts as the
 context $c$:
 
 $$
@@ -74,8 +79,8 @@ $$
 
 Here $y_{i-1}$ is the row of `table` for the token that step $i$ reads. Where
 `forced[b, i]` is true, that token is `target[b, i]`, as in teacher forcing.
-Elsewhere it is the token that this same run found likeliest at the step
-before. The first step is always forced, and there are no ties.
+Elsewhere it is the token that had the highest logit at the previous
+step of this same run. The first step is always forced, and there are no ties.
 
 Return the logits of every step. Do not stop at EOS, or treat any other token
 specially.
@@ -238,7 +243,7 @@ EXERCISES = [
                     translation_log_probability(x, y) / (y != PAD).sum(1)
                 ),
                 "This is the mean for each token. A sentence's probability "
-                "is a product. What does the log make of a product?",
+                "is a product. What is the log of a product?",
             ),
             Mistake(
                 "sign",
@@ -273,7 +278,7 @@ EXERCISES = [
                 "flag-one-step-late",
                 partial(_varied, lag=1),
                 "Each flag takes effect one step late. Does `forced[b, i]` "
-                "speak of the token that step `i` reads, or of the one that "
+                "refer to the token that step `i` reads, or of the one that "
                 "it writes?",
             ),
             Mistake(

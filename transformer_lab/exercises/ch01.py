@@ -24,10 +24,11 @@ def my_last_state(x: Tensor, real: Tensor, w: Tensor, u: Tensor) -> Tensor:
 
 
 def last_state(x: Tensor, real: Tensor, w: Tensor, u: Tensor) -> Tensor:
-    h = x.new_zeros(len(x), len(u))
-    for j in range(x.size(1)):
-        new = torch.tanh(x[:, j] @ w + h @ u)
-        h = torch.where(real[:, j, None], new, h)  # padding changes nothing
+    batch, length, _ = x.shape
+    h = x.new_zeros(batch, len(u))  # (batch, hidden), on x's device
+    for j in range(length):
+        new = torch.tanh(x[:, j] @ w + h @ u)  # (batch, hidden)
+        h = torch.where(real[:, j, None], new, h)  # at padding, keep h
     return h
 
 
@@ -57,10 +58,11 @@ def my_gru_step(x: Tensor, h: Tensor, w: Tensor, u: Tensor) -> Tensor:
 
 
 def gru_step(x: Tensor, h: Tensor, w: Tensor, u: Tensor) -> Tensor:
-    (w_r, w_z, w_g), (u_r, u_z, u_g) = w, u
-    r = torch.sigmoid(x @ w_r + h @ u_r)
-    z = torch.sigmoid(x @ w_z + h @ u_z)
-    g = torch.tanh(x @ w_g + r * (h @ u_g))
+    w_r, w_z, w_g = w
+    u_r, u_z, u_g = u
+    r = torch.sigmoid(x @ w_r + h @ u_r)  # reset gate: (batch, hidden)
+    z = torch.sigmoid(x @ w_z + h @ u_z)  # update gate: (batch, hidden)
+    g = torch.tanh(x @ w_g + r * (h @ u_g))  # candidate: (batch, hidden)
     return z * h + (1 - z) * g
 
 
@@ -86,11 +88,12 @@ def my_teacher_forcing(sentences: list[list[int]]) -> tuple[Tensor, Tensor]:
 
 def teacher_forcing(sentences: list[list[int]]) -> tuple[Tensor, Tensor]:
     longest = max(len(ids) for ids in sentences)
-    target, labels = [], []
+    target = []
+    labels = []
     for ids in sentences:
         padding = [PAD] * (longest - len(ids))
-        target.append([BOS, *ids, *padding])
-        labels.append([*ids, EOS, *padding])
+        target.append([BOS] + ids + padding)
+        labels.append(ids + [EOS] + padding)
     return torch.tensor(target), torch.tensor(labels)
 
 
@@ -154,9 +157,9 @@ STATE_MISTAKES = [
     Mistake(
         "padding-attended",
         lambda x, real, w, u: last_state(x, torch.ones_like(real), w, u),
-        "The longest sentence is right, but the others go on to read their "
-        "padding, so they would depend on their neighbours in the batch. "
-        "What is `real` for?",
+        "The longest sentence is right, but in the shorter ones the padding "
+        "changes the state too. How can `real` tell you when to keep the "
+        "old state?",
     ),
     Mistake(
         "padding-attended",
@@ -164,14 +167,14 @@ STATE_MISTAKES = [
             x * real[:, :, None], torch.ones_like(real), w, u
         ),
         "You turn the padding into zeros, but the RNN still takes a step on "
-        "each, and `h @ u` changes the state. What should a step on padding "
-        "leave behind?",
+        "each, and `h @ u` changes the state. What should the state be "
+        "after a step on padding?",
     ),
     Mistake(
         "state-erased",
         lambda x, real, w, u: last_state(x, real, w, u) * real[:, -1:],
-        "Every padded sentence ends as zeros: the padding wipes the state. "
-        "Which state should survive a step on padding?",
+        "The state of every padded sentence is all zeros. Which state "
+        "should you keep at a step on padding?",
     ),
     Mistake(
         "last-token-missed",
@@ -197,26 +200,27 @@ GRU_MISTAKES = [
     Mistake(
         "gate-reversed",
         partial(_gru, blend=lambda z, h, g: (1 - z) * h + z * g),
-        "With z near 1 you throw the old state away. Some papers write it "
-        "so, but we follow PyTorch. What does z keep in our last equation?",
+        "With z near 1 you forget the old state. Some papers define z in "
+        "that way, but we follow PyTorch. In our equation for the new "
+        "state, what does z multiply?",
     ),
     Mistake(
         "gate-missing",
         partial(_gru, recall=lambda r, h, u: h @ u),
         "The reset gate r has no effect on your result. Which term of the "
-        "candidate should it turn down?",
+        "candidate should it multiply?",
     ),
     Mistake(
         "gate-missing",
         partial(_gru, blend=lambda z, h, g: g),
-        "You return the candidate, so the old state has no direct route "
-        "through. What does z do?",
+        "You return the candidate g. The new state should be a mix of g and "
+        "the old state. Which gate sets the mix?",
     ),
     Mistake(
         "gate-range",
         partial(_gru, gate=torch.tanh),
-        "Your gates run from -1 to 1. A gate is a share. Which function "
-        "gives a number between 0 and 1?",
+        "Your gates are between -1 and 1. Which function gives a number "
+        "between 0 and 1?",
     ),
     Mistake(
         "gates-swapped",
@@ -240,15 +244,15 @@ SHIFT_MISTAKES = [
     Mistake(
         "target-shift",
         _rows(_closed, _opened),
-        "Your labels run one step behind your target, so the decoder is "
+        "Your labels are one step behind your target, so the decoder is "
         "asked for a token that it has already read. Which of the two "
         "starts with BOS?",
     ),
     Mistake(
         "target-shift",
         _rows(_opened, lambda ids: _closed(ids)[1:]),
-        "Your labels run two steps ahead, and the first word is never "
-        "predicted. Has BOS not made the shift already?",
+        "Your labels are two steps ahead, and the first word is never "
+        "predicted. What should the decoder predict after BOS?",
     ),
     Mistake(
         "eos-missing",
@@ -260,7 +264,7 @@ SHIFT_MISTAKES = [
         "eos-after-padding",
         _closed_after_padding,
         "In the shorter sentences EOS comes after the padding. Should you "
-        "pad before you close a sentence, or afterwards?",
+        "add EOS first, or the padding?",
     ),
 ]
 
@@ -285,7 +289,7 @@ EXERCISES = [
                 "You apply r before the matrix, as Bahdanau's paper does. "
                 "Our equation and PyTorch apply it afterwards. Both are "
                 "GRUs, but they cannot share parameters. If you did not "
-                "mean to, mind the brackets: `r * h @ u` is `(r * h) @ u`.",
+                "mean to, check the brackets: `r * h @ u` is `(r * h) @ u`.",
             )
         ],
     ),
