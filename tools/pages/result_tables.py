@@ -157,25 +157,6 @@ def best() -> str:
     return _by_split(recorded("best")["results"]["final"]) + _method("best")
 
 
-def best_trials() -> str:
-    results = recorded("best")["results"]
-    rows = [
-        [
-            trial["rate"],
-            trial["dropout"],
-            f"{trial['loss']:.3f}",
-            _score(trial["tokenised_bleu"]),
-        ]
-        for trial in results["trials"]
-    ]
-    header = ["Learning rate", "Dropout", "Loss", "Tokenised BLEU"]
-    tried = results["validation_bleu_by_length_penalty"]
-    return table(header, rows) + (
-        f"\n\nOf the length penalties {', '.join(tried)}, the winner did best "
-        f"with {max(tried, key=tried.get)}."
-    )
-
-
 def signatures() -> str:
     found = recorded("shipped")["results"]["transformer"]["test2016"]
     names = {"bleu": "Cased", "tokenised_bleu": "Tokenised", "chrf": "chrF"}
@@ -202,23 +183,6 @@ def quick() -> str:
             ]
         )
     return table(["Direction", "Cased BLEU", "chrF", "Cost", "On"], rows)
-
-
-def quick_race() -> str:
-    now = recorded("quick_en_de")["results"]
-    then = now["against"]
-    rows = [
-        [
-            name,
-            f"{run['training']['seconds']:.0f}",
-            f"{run['training']['seconds'] / then['training']['seconds']:.2f}",
-            _score(run["validation"]["bleu"]),
-            _score(run["test2016"]["bleu"]),
-        ]
-        for name, run in ((f"at {then['commit']}", then), ("today", now))
-    ]
-    header = ["`quick`", "Seconds", "Share", "Validation", "Test 2016"]
-    return table(header, rows) + _method("quick_en_de")
 
 
 def speed() -> str:
