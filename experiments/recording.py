@@ -8,15 +8,18 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from transformer_lab.devices import describe, pick_device
+from transformer_lab.files import write_whole
 from transformer_lab.results import FOLDER
 
 ROOT = Path(__file__).parents[1]
+RUNS = ROOT / "runs"  # unfinished work, which git ignores
 
 
 def record(
@@ -45,22 +48,33 @@ def record(
     print(f"Recorded {name}.json")
 
 
+def kept(name: str | Path, compute: Callable[[], Any]) -> Any:
+    """Compute a result, unless an earlier run left it in runs/NAME.json."""
+    path = RUNS / f"{name}.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole({path: json.dumps(compute()).encode()})
+        print(f"Finished {path.stem}", flush=True)
+    return json.loads(path.read_bytes())
+
+
+def spent(folder: str) -> float:
+    """The seconds that the results kept in runs/FOLDER say they took."""
+    paths = (RUNS / folder).glob("*.json")
+    return sum(json.loads(p.read_bytes()).get("seconds", 0) for p in paths)
+
+
 def record_seeds(
     name: str, study: Callable[[int], dict[str, Any]], seeds: list[int]
 ) -> None:
     """Record a study of each seed. Finished ones wait in runs/NAME."""
-    kept = ROOT / "runs" / name
-    kept.mkdir(parents=True, exist_ok=True)
-    runs = []
-    for seed in seeds:
-        path = kept / f"{seed}.json"
-        if not path.exists():
-            started = time.time()
-            run = {"seed": seed, **study(seed)}
-            run["seconds"] = round(time.time() - started, 1)
-            path.write_text(json.dumps(run))
-        runs.append(json.loads(path.read_text()))
-        print(f"seed {seed} done", flush=True)
+
+    def timed(seed: int) -> dict[str, Any]:
+        started = time.time()
+        run = {"seed": seed, **study(seed)}
+        return run | {"seconds": round(time.time() - started, 1)}
+
+    runs = [kept(f"{name}/{seed}", partial(timed, seed)) for seed in seeds]
     started = time.time() - sum(run["seconds"] for run in runs)
     record(name, {"runs": runs}, started, seeds)
 

@@ -10,7 +10,6 @@ made of it. Finished runs are kept in runs/ablations, and are not repeated;
 the base models are there too, as model folders.
 """
 
-import gc
 import math
 import time
 from collections import defaultdict
@@ -24,9 +23,10 @@ from sacrebleu.metrics import BLEU
 from torch import Tensor, nn
 
 from experiments.chapters import trials
+from experiments.recording import kept
 from transformer_lab import model_folder
 from transformer_lab.data.batches import Example, make_batch
-from transformer_lab.errors import LabError
+from transformer_lab.errors import Diverged
 from transformer_lab.models import Transformer, TransformerConfig, unfused
 from transformer_lab.models.attention import MultiHeadAttention
 from transformer_lab.models.layers import Residual
@@ -72,7 +72,6 @@ PRESETS = {
         vocabulary=4000,
         width=128,
         batch_tokens=8192,
-        lengths=(18, 26, 48),
         workers=13,
         steps=500,
         rate=0.004,
@@ -180,7 +179,6 @@ def attempt(
     variant: str, seed: int, preset: Preset, folder: Path
 ) -> dict[str, Any]:
     data, started = trials.load(preset, folder), time.process_time()
-    gc.collect()  # an old CUDA graph must not be freed during a capture
     torch.manual_seed(seed)
     model = build(variant, len(data.tokenizer), preset.width)
     settings, loss = plan(variant, preset, seed), math.nan
@@ -189,12 +187,10 @@ def attempt(
             model.to(preset.device),
             partial(data.epoch, seed),
             settings,
-            objective=partial(trials.tied_loss, smoothing=settings.smoothing),
         )
         loss = validation_loss(model, data.validation)
-    except LabError as error:
-        if "stopped being finite" not in str(error):
-            raise
+    except Diverged:
+        pass  # which is a result
     result: dict[str, Any] = {
         "seed": seed,
         "diverged": not math.isfinite(loss),
@@ -227,8 +223,8 @@ def attempt(
 
 
 def run(job: tuple[str, int], preset: Preset, folder: Path) -> dict[str, Any]:
-    path = folder / "{} {}.json".format(*job)
-    return trials.kept(path, partial(attempt, *job, preset, folder))
+    path = folder / "{} {}".format(*job)
+    return kept(path, partial(attempt, *job, preset, folder))
 
 
 def main() -> None:

@@ -6,34 +6,35 @@ Run with: python -m experiments.chapters.architectures [--scale cpu|gpu]
 All share a tokenizer, batches, a loss and Muon, and are of similar size. Each
 tries the same three rates, and then trains from three seeds at the rate with
 the lowest validation loss. Its steps are set from its measured step time, so
-that its schedule ends when its time does. On a CPU, time is CPU time; neither
-evaluation nor the capture of CUDA graphs counts.
+that its schedule ends when its time does. On a CPU, time is CPU time.
+Evaluation does not count.
 
 A curve's points are snapshots of one run, so all but the last are taken before
 the rate has run down. Finished runs are kept in runs/architectures, and are
 not repeated.
 """
 
-import gc
+import copy
 import itertools
 import math
 import time
-from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from sacrebleu.metrics import BLEU
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from experiments.chapters import trials
 from experiments.chapters.rivals import Convolutional, Hybrid
+from experiments.recording import kept
 from transformer_lab.data.batches import Tensors, make_batch, token_batches
+from transformer_lab.errors import Diverged
 from transformer_lab.models import (
     Recurrent,
     RecurrentConfig,
@@ -41,10 +42,8 @@ from transformer_lab.models import (
     TransformerConfig,
 )
 from transformer_lab.tokens import PAD
-from transformer_lab.training import Settings, validation_loss
-from transformer_lab.training.learner import Learner
-from transformer_lab.training.optimisers import make_optimiser
-from transformer_lab.training.step import training_step
+from transformer_lab.training import Settings, train, validation_loss
+from transformer_lab.training.losses import batch_loss
 
 SEED = 0  # of the tuning
 SEEDS = [1, 2, 3]
@@ -83,7 +82,6 @@ PRESETS = {
         vocabulary=4000,
         width=192,
         batch_tokens=4096,
-        lengths=(16, 22, 30, 48),
         workers=8,
         dropout=0.2,
         rates=(0.001, 0.0025, 0.006),
@@ -128,99 +126,91 @@ def count_flops(model: nn.Module, batch: Tensors) -> int:
     return count.get_total_flops()
 
 
-class Contestant:
-    """One model, trained again and again from fresh weights.
+class Stopwatch:
+    """The package's loss, which also notes the weights after some steps."""
 
-    It makes `train`'s updates, but keeps its CUDA graphs from run to run and
-    can stop its clock.
-    """
+    def __init__(self, device: str, marks: list[int]) -> None:
+        self.device, self.marks = device, marks
+        self.steps, self.tokens, self.started = 0, 0, 0.0
+        self.curve: list[dict[str, Any]] = []
+        self.snapshots: list[dict[str, Tensor]] = []
 
-    def __init__(self, name: str, preset: Preset, data: trials.Data) -> None:
-        self.name, self.preset, self.data = name, preset, data
-        self.model = build(name, preset).to(preset.device)
-        recurrent = any(isinstance(m, nn.GRU) for m in self.model.modules())
-        plain = recurrent or preset.device == "cpu"
-        self.settings = Settings(
-            batch_tokens=preset.batch_tokens,
-            optimiser="muon",
-            weight_decay=0.1,
-            precision="float32" if plain else "fastest",
+    def __call__(self, model: nn.Module, batch: Tensors) -> Tensor:
+        if self.steps == 0:  # the first epoch's batches are made by now
+            self.started = self.clock()
+        for _ in range(self.marks.count(self.steps)):
+            self.note(model)
+        self.steps += 1
+        self.tokens += (batch[-1] != PAD).sum()  # type: ignore[assignment]
+        return batch_loss(model, batch, SMOOTHING)
+
+    def note(self, model: nn.Module) -> None:
+        seconds = round(self.clock() - self.started, 3)
+        self.curve.append(
+            {
+                "steps": self.steps,
+                "tokens": int(self.tokens),
+                "seconds": seconds,
+            }
         )
-
-    @cached_property
-    def learner(self) -> Learner:
-        gc.collect()  # an old CUDA graph must not be freed during a capture
-        objective = partial(trials.tied_loss, smoothing=SMOOTHING)
-        learner = Learner(self.model, self.settings, objective)
-        shapes = {batch[0].size(1): batch for batch in self.opening}
-        warming = len(shapes) if self.preset.lengths else 2
-        for batch in 2 * list(shapes.values())[:warming]:  # capture, replay
-            training_step(learner, [batch], batch[-1].numel(), 0.0)
-        return learner
-
-    @cached_property
-    def opening(self) -> list[Tensors]:
-        return self.data.epoch(SEED, 0)
-
-    def batches(self, seed: int) -> Iterator[Tensors]:
-        for number in itertools.count():
-            yield from self.data.epoch(seed, number)
+        self.snapshots.append(copy.deepcopy(model.state_dict()))
 
     def clock(self) -> float:
-        if self.preset.device == "cpu":
+        if self.device == "cpu":
             return time.process_time()
         torch.cuda.synchronize()
         return time.perf_counter()
 
-    def run(
-        self,
-        steps: int,
-        rate: float,
-        shares: tuple[float, ...] = (1.0,),
-        seed: int = SEED,
-    ) -> Iterator[dict[str, Any]]:
-        """Train afresh, and pause after each of these shares of the steps."""
-        plan = Settings(steps=steps, learning_rate=rate, warmup=steps // 10)
-        learner, batches = self.learner, self.batches(seed)
-        batches = itertools.chain([next(batches)], batches)  # off the clock
-        fresh = build(self.name, self.preset, seed)
-        self.model.load_state_dict(fresh.state_dict())
-        learner.optimiser = make_optimiser(
-            self.model, self.settings, learner.dtype
+
+class Contestant:
+    """One architecture, trained again and again from fresh weights."""
+
+    def __init__(self, name: str, preset: Preset, data: trials.Data) -> None:
+        self.name, self.preset, self.data = name, preset, data
+        self.model = build(name, preset)  # of the latest run
+        recurrent = any(isinstance(m, nn.GRU) for m in self.model.modules())
+        plain = recurrent or preset.device == "cpu"
+        self.precision = "float32" if plain else "fastest"
+
+    def run(self, steps: int, rate: float, seed: int = SEED) -> Stopwatch:
+        """Train afresh, with a snapshot after each share of the steps."""
+        settings = Settings(
+            steps=steps,
+            optimiser="muon",
+            learning_rate=rate,
+            warmup=steps // 10,
+            weight_decay=0.1,
+            precision=self.precision,
+            seed=seed,
         )
-        torch.manual_seed(seed)
-        step, tokens, seconds = 0, 0, 0.0
-        for share in shares:
-            started = self.clock()
-            while step < share * steps:
-                step, batch = step + 1, next(batches)
-                labels = int((batch[-1] != PAD).sum())
-                training_step(learner, [batch], labels, plan.rate(step))
-                tokens += labels
-            seconds += self.clock() - started
-            yield {
-                "steps": step,
-                "tokens": tokens,
-                "seconds": round(seconds, 3),
-            }
+        self.model = build(self.name, self.preset, seed).to(self.preset.device)
+        marks = [math.ceil(share * steps) for share in SNAPSHOTS]
+        watch = Stopwatch(self.preset.device, marks)
+        epochs = partial(self.data.epoch, seed)
+        with suppress(Diverged):  # its validation loss will say so
+            train(self.model, epochs, settings, objective=watch)
+        while len(watch.curve) < len(marks):
+            watch.note(self.model)
+        return watch
 
     def calibrate(self) -> float:
         """A first measure of the seconds that a step takes."""
-        [run] = self.run(20, self.preset.rates[0])
-        return run["seconds"] / run["steps"]
+        end = self.run(20, self.preset.rates[0]).curve[-1]
+        return end["seconds"] / end["steps"]
 
     def try_rate(self, rate: float, pace: float) -> dict[str, Any]:
-        [run] = self.run(math.ceil(self.preset.tuning_seconds / pace), rate)
+        steps = math.ceil(self.preset.tuning_seconds / pace)
+        end = self.run(steps, rate).curve[-1]
         loss = finite(validation_loss(self.model, self.data.validation))
-        print(f"{self.name}, rate {rate}: loss {loss}, {run}", flush=True)
-        return {"rate": rate, **run, "validation_loss": loss}
+        print(f"{self.name}, rate {rate}: loss {loss}, {end}", flush=True)
+        return {"rate": rate, **end, "validation_loss": loss}
 
     def compete(self, folder: Path) -> dict[str, Any]:
         """Tune, then train, leaving the snapshots' weights in the folder."""
-        pace = trials.kept(folder / f"{self.name} pace.json", self.calibrate)
+        pace = kept(folder / f"{self.name} pace", self.calibrate)
         tuning = [
-            trials.kept(
-                folder / f"{self.name} rate {rate}.json",
+            kept(
+                folder / f"{self.name} rate {rate}",
                 partial(self.try_rate, rate, pace),
             )
             for rate in self.preset.rates
@@ -232,17 +222,15 @@ class Contestant:
         )
         runs = []
         for seed in SEEDS:
-            curve: list[dict[str, Any]] = []
-            for point in self.run(steps, best["rate"], SNAPSHOTS, seed):
-                path = folder / f"{self.name} {seed} {len(curve)}.pt"
-                torch.save(self.model.state_dict(), path)
-                curve.append(point)
-            print(f"{self.name}, seed {seed}: {point}", flush=True)
-            runs.append({"seed": seed, "curve": curve})
+            watch = self.run(steps, best["rate"], seed)
+            for number, weights in enumerate(watch.snapshots):
+                torch.save(weights, folder / f"{self.name} {seed} {number}.pt")
+            print(f"{self.name}, seed {seed}: {watch.curve[-1]}", flush=True)
+            runs.append({"seed": seed, "curve": watch.curve})
         return {
             "name": self.name,
             "parameters": trials.parameters(self.model),
-            "precision": str(self.learner.dtype).removeprefix("torch."),
+            "precision": self.precision,
             "tuning": tuning,
             "rate": best["rate"],
             "runs": runs,
@@ -302,7 +290,7 @@ def measure(
             "by_length": by_length(found, data),
         }
 
-    return trials.kept(folder / f"{stem}.json", compute)
+    return kept(folder / f"{stem}", compute)
 
 
 def main() -> None:
@@ -330,7 +318,7 @@ def main() -> None:
         data, models, jobs = trials.load(preset, folder), [], []
         for name in NAMES:  # one at a time: each has the device to itself
             compete = partial(Contestant(name, preset, data).compete, folder)
-            models.append(trials.kept(folder / f"{name}.json", compete))
+            models.append(kept(folder / f"{name}", compete))
             for part in parts:
                 if pool:
                     jobs.append(

@@ -16,15 +16,13 @@ from typing import Any
 
 import torch
 
-from experiments.recording import record
-from tools import ROOT
+from experiments.recording import kept, record, spent
 from tools.notebooks.cells import definitions
 
 SEEDS = [1, 2, 3]  # the chapter runs seed 0
 SIZES = [1500, 9000, 54_000]  # the last 6,000 pictures are for validation
 RATES = [0.003, 0.01, 0.03]
 STEPS = 1080
-FOLDER = ROOT / "runs" / "images"
 
 
 @cache
@@ -40,17 +38,15 @@ def garments(part: str, where: str | None = None) -> Any:
     return chapter()["placed"](*garments(part), where)
 
 
-def kept(job: Callable[..., dict[str, Any]], *arguments: Any) -> Any:
-    """Do a job, unless its result is on disk."""
-    name = "-".join(map(str, [job.__name__, *arguments])).replace(" ", "_")
-    path = FOLDER / f"{name}.pt"
-    if not path.exists():
+def done(job: Callable[..., dict[str, Any]], *arguments: Any) -> Any:
+    """A job's result and its seconds, from disk if it has run."""
+
+    def timed() -> dict[str, Any]:
         started = time.time()
-        result = job(*arguments)
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        torch.save(result | {"seconds": time.time() - started}, path)
-        print(name, "done", flush=True)
-    return torch.load(path)
+        return job(*arguments) | {"seconds": time.time() - started}
+
+    name = "-".join(map(str, [job.__name__, *arguments]))
+    return kept(f"images/{name}", timed)
 
 
 def classifier(
@@ -63,24 +59,20 @@ def classifier(
     data = [tensor[rows] for tensor in both]
     model = names[name]()
     names["fit"](model, names["label_loss"], data, STEPS, rate, seed)
-    score = partial(names["accuracy"], model)
+    score = partial(names["accuracy"], model.eval())
     return {
-        "weights": model.state_dict(),
         "training": score(*(tensor[: SIZES[0]] for tensor in data)),
         "validation": score(*(tensor[SIZES[-1] :] for tensor in both)),
+        "test": score(*garments("t10k", where)),
     }
 
 
 def curve(where: str, name: str) -> dict[str, Any]:
-    """Accuracies as (sizes, seeds). The test comes after every choice."""
-    run = partial(kept, classifier, where, name)
+    """Accuracies as (sizes, seeds). The rate is chosen on validation."""
+    run = partial(done, classifier, where, name)
     tuning = [run(SIZES[1], rate, SEEDS[0])["validation"] for rate in RATES]
     rate = RATES[tuning.index(max(tuning))]
     runs = [[run(size, rate, seed) for seed in SEEDS] for size in SIZES]
-    model = chapter()[name]().eval().requires_grad_(False)
-    for each in (each for line in runs for each in line):
-        model.load_state_dict(each["weights"])
-        each["test"] = chapter()["accuracy"](model, *garments("t10k", where))
     scores = {
         split: [[round(each[split], 4) for each in line] for line in runs]
         for split in ("training", "validation", "test")
@@ -107,12 +99,11 @@ def main() -> None:
             for where in ("centred", "scattered")
         },
         "pairs": {
-            spelling: [kept(pair, spelling, seed)["right"] for seed in SEEDS]
+            spelling: [done(pair, spelling, seed)["right"] for seed in SEEDS]
             for spelling in chapter()["SPELLINGS"]
         },
     }
-    spent = sum(torch.load(path)["seconds"] for path in FOLDER.glob("*.pt"))
-    record("images", results, time.time() - spent, SEEDS)
+    record("images", results, time.time() - spent("images"), SEEDS)
 
 
 if __name__ == "__main__":

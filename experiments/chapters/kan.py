@@ -14,7 +14,6 @@ keeps the MLP's design and rate. All this takes about six minutes on one core.
 Finished runs are kept in runs/kan/; delete that folder to start again.
 """
 
-import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,21 +24,11 @@ from typing import Any
 import torch
 from torch import nn
 
-from experiments.recording import record
-from tools import ROOT
+from experiments.recording import kept, record, spent
 from tools.notebooks.cells import definitions
 
 SEEDS = [1, 2, 3]  # tuning uses seed 0
-FOLDER = ROOT / "runs" / "kan"
 Designs = dict[str, Callable[[], nn.Module]]
-
-
-def kept(name: str, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    path = FOLDER / f"{name.replace(', ', '_').replace(' ', '_')}.json"
-    if not path.exists():
-        path.write_text(json.dumps(work()))
-        print(name, path.read_text(), flush=True)
-    return json.loads(path.read_text())
 
 
 @dataclass
@@ -72,7 +61,7 @@ class Task:
                 split: round(self.score(model, split), 5),
             }
 
-        return kept(f"{self.name} {design} {rate:g} {steps} {seed}", work)
+        return kept(f"kan/{self.name} {design} {rate:g} {steps} {seed}", work)
 
     def tune(self, designs: Designs, steps: int) -> list[dict[str, Any]]:
         """Every trial, best first."""
@@ -106,7 +95,7 @@ class Task:
             kan_time, mlp_time = map(median, zip(*times, strict=True))
             return {"steps": round(self.steps * kan_time / mlp_time)}
 
-        return kept(f"{self.name} pace", work)["steps"]
+        return kept(f"kan/{self.name} pace", work)["steps"]
 
 
 def race(task: Task, sides: dict[str, Designs]) -> dict[str, Any]:
@@ -167,15 +156,12 @@ def on_shakespeare(chapter: dict[str, Any]) -> dict[str, Any]:
 def main() -> None:
     torch.set_num_threads(1)
     chapter = definitions("28")
-    FOLDER.mkdir(parents=True, exist_ok=True)
     results = {
         "formula": on_formula(chapter, turned=False),
         "turned": on_formula(chapter, turned=True),
         "plays": on_shakespeare(chapter),
     }
-    runs = [json.loads(path.read_text()) for path in FOLDER.glob("*.json")]
-    started = time.time() - sum(run.get("seconds", 0) for run in runs)
-    record("kan", results, started, SEEDS)
+    record("kan", results, time.time() - spent("kan"), SEEDS)
 
 
 if __name__ == "__main__":

@@ -9,18 +9,14 @@ long lists. A seed takes about half a minute on one core. Finished seeds are
 kept in runs/long_context/; delete that folder to start again.
 """
 
-import json
-import time
 from typing import Any
 
 import torch
 
-from experiments.recording import record
-from tools import ROOT
+from experiments.recording import record_seeds
 from tools.notebooks.cells import definitions
 
 SEEDS = [1, 2, 3, 4, 5]  # the chapter runs seed 0
-FOLDER = ROOT / "runs" / "long_context"
 
 
 def study(chapter: dict[str, Any], seed: int) -> dict[str, Any]:
@@ -53,19 +49,9 @@ def study(chapter: dict[str, Any], seed: int) -> dict[str, Any]:
 def main() -> None:
     torch.set_num_threads(1)
     chapter = definitions("23")
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    runs = []
-    for seed in SEEDS:
-        path = FOLDER / f"{seed}.json"
-        if not path.exists():
-            started = time.time()
-            run = {"seed": seed, "readers": study(chapter, seed)}
-            run["seconds"] = round(time.time() - started, 1)
-            path.write_text(json.dumps(run))
-        runs.append(json.loads(path.read_text()))
-        print(f"seed {seed} done", flush=True)
-    started = time.time() - sum(run["seconds"] for run in runs)
-    record("long_context", {"runs": runs}, started, SEEDS)
+    record_seeds(
+        "long_context", lambda seed: {"readers": study(chapter, seed)}, SEEDS
+    )
 
 
 if __name__ == "__main__":

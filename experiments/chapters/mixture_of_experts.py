@@ -10,20 +10,18 @@ takes about nine minutes on one core. Finished runs are kept in
 runs/mixture_of_experts/; delete that folder to start again.
 """
 
-import json
 import time
+from functools import partial
 from typing import Any
 
 import torch
 
-from experiments.recording import record
-from tools import ROOT
+from experiments.recording import kept, record
 from tools.notebooks.cells import definitions
 
 TUNING_SEED = 0  # the chapter's own
 SEEDS = [1, 2, 3]
 RATES = [0.02, 0.04, 0.08]
-FOLDER = ROOT / "runs" / "mixture_of_experts"
 MODELS = {  # hidden units, experts, and the weight of the balancing loss
     "dense, 68": (68, 1, 0.0),
     "dense, 264": (264, 1, 0.0),
@@ -38,10 +36,14 @@ MODELS = {  # hidden units, experts, and the weight of the balancing loss
 def one_run(
     chapter: dict[str, Any], name: str, seed: int, rate: float
 ) -> dict[str, Any]:
+    work = partial(train_and_score, chapter, name, seed, rate)
+    return kept(f"mixture_of_experts/{name} {rate} {seed}", work)
+
+
+def train_and_score(
+    chapter: dict[str, Any], name: str, seed: int, rate: float
+) -> dict[str, Any]:
     hidden, count, alpha = MODELS[name]
-    path = FOLDER / f"{hidden}_{count}_{alpha}_{rate}_{seed}.json"
-    if path.exists():
-        return json.loads(path.read_text())
     score = chapter["score"]
     penalty = chapter["balance"](alpha) if alpha else None
     started = time.process_time()
@@ -61,8 +63,6 @@ def one_run(
             for told, clue in chapter["clues"].items()
         }
         details["misrouted"] = round(score(chapter["misrouted"](model)), 4)
-    path.write_text(json.dumps(run | details))
-    print(name, run | details, flush=True)
     return run | details
 
 
@@ -88,7 +88,6 @@ def main() -> None:
     torch.set_num_threads(1)
     chapter = definitions("26")
     chapter["test_pieces"] = chapter["cut"](chapter["texts"]("test2016"), 1000)
-    FOLDER.mkdir(parents=True, exist_ok=True)
     models = {name: study(chapter, name) for name in MODELS}
     seconds = sum(
         run["seconds"]

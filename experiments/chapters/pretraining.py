@@ -3,25 +3,23 @@
 Run with: python -m experiments.chapters.pretraining
 
 The models and recipes are chapter 19's own cells. Each finished run is kept
-in runs/pretraining.json, so the script resumes; delete that to start afresh.
+in runs/pretraining/, so the script resumes; delete that to start afresh.
 """
 
-import json
 import random
 import time
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 
-from experiments.recording import record
-from tools import ROOT
+from experiments.recording import kept, record
 from tools.notebooks.cells import definitions
 
 SEEDS = [0, 1, 2]
 STEPS = 2000  # of pre-training
 MODELS = ["both tasks", "from scratch", "Parikh", "blanks only"]
-PARTIAL = ROOT / "runs" / "pretraining.json"
 
 
 class Trial:
@@ -91,14 +89,11 @@ class Trial:
 def main() -> None:
     torch.set_num_threads(1)
     trial = Trial()
-    runs = json.loads(PARTIAL.read_text()) if PARTIAL.exists() else []
-    PARTIAL.parent.mkdir(exist_ok=True)
-    for name in MODELS:
-        for seed in SEEDS:
-            if not any((r["model"], r["seed"]) == (name, seed) for r in runs):
-                runs.append(trial.run(name, seed))
-                PARTIAL.write_text(json.dumps(runs))
-                print(runs[-1], flush=True)
+    runs = [
+        kept(f"pretraining/{name} {seed}", partial(trial.run, name, seed))
+        for name in MODELS
+        for seed in SEEDS
+    ]
     results = {
         "pretraining_steps": STEPS,
         "test_pairs": len(trial.sick[2]),

@@ -1,6 +1,6 @@
 """Two rivals of the Transformer, with its encode, decode and logits.
 
-Neither reads a value back from the device, so a CUDA graph can record them.
+Neither reads a value back from the device, so a GPU never has to wait.
 """
 
 import math

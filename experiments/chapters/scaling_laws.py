@@ -20,9 +20,7 @@ from typing import Any
 
 import torch
 
-from experiments.chapters.trials import kept
-from experiments.recording import record
-from tools import ROOT
+from experiments.recording import kept, record
 from tools.notebooks.cells import definitions
 from transformer_lab.models.language_model import LanguageModel
 
@@ -32,7 +30,6 @@ CORNER = [(width, tokens) for tokens in TOKENS[:4] for width in WIDTHS[2:]]
 LARGER_WIDTH = 128
 LARGER_TOKENS = {"en": 2**21, "de": 3 * 2**19}  # nearly all that there is
 SEEDS = [0, 1, 2]
-FINISHED = ROOT / "runs" / "scaling_laws"
 
 
 @cache
@@ -60,9 +57,8 @@ def train(language: str, seed: int, width: int, tokens: int) -> dict[str, Any]:
 
 
 def measure(*run: Any) -> dict[str, Any]:
-    FINISHED.mkdir(parents=True, exist_ok=True)
-    path = FINISHED / ("_".join(map(str, run)) + ".json")
-    return kept(path, partial(train, *run))
+    name = "_".join(map(str, run))
+    return kept(f"scaling_laws/{name}", partial(train, *run))
 
 
 def sweep() -> dict[str, Any]:

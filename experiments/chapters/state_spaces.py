@@ -9,7 +9,6 @@ takes about ten minutes on one core. Finished runs are kept in
 runs/state_spaces/; delete that folder to start again.
 """
 
-import json
 import time
 from collections.abc import Callable
 from functools import partial
@@ -17,8 +16,7 @@ from typing import Any
 
 import torch
 
-from experiments.recording import record
-from tools import ROOT
+from experiments.recording import kept, record
 from tools.notebooks.cells import definitions
 from transformer_lab.models.language_model import LanguageModel
 
@@ -27,18 +25,16 @@ RATES = [0.01, 0.03, 0.1]
 ITEMS = [2, 4, 8, 12, 16]
 GAPS = [2**power for power in range(9)]
 VALIDATION = 1000  # the seed of those texts; the chapter's tests use 2000
-FOLDER = ROOT / "runs" / "state_spaces"
 
 
-def kept(name: str, work: Callable[[], Any]) -> dict[str, Any]:
+def scored(name: str, work: Callable[[], Any]) -> dict[str, Any]:
     """The result of `work` and its CPU seconds, from disk if it has run."""
-    path = FOLDER / f"{name.replace(',', '').replace(' ', '-')}.json"
-    if not path.exists():
+
+    def timed() -> dict[str, Any]:
         started = time.process_time()
-        run = {"score": work(), "seconds": time.process_time() - started}
-        path.write_text(json.dumps(run))
-        print(name, run, flush=True)
-    return json.loads(path.read_text())
+        return {"score": work(), "seconds": time.process_time() - started}
+
+    return kept(f"state_spaces/{name}", timed)
 
 
 def study(
@@ -57,11 +53,11 @@ def study(
         return [round(score, 1) for score in test(fit(seed=seed, rate=best))]
 
     trials = {
-        rate: kept(f"{name} rate {rate}", partial(trial, rate))
+        rate: scored(f"{name} rate {rate}", partial(trial, rate))
         for rate in (rates if len(rates) > 1 else [])
     }
     best = max(trials, key=lambda r: trials[r]["score"], default=rates[0])
-    runs = [kept(f"{name} seed {s}", partial(final, s)) for s in SEEDS]
+    runs = [scored(f"{name} seed {s}", partial(final, s)) for s in SEEDS]
     return {
         "validation": {rate: run["score"] for rate, run in trials.items()},
         "rate": best,
@@ -114,7 +110,6 @@ def compare(chapter: dict[str, Any], name: str) -> dict[str, Any]:
 def main() -> None:
     torch.set_num_threads(1)
     chapter = definitions("27")
-    FOLDER.mkdir(parents=True, exist_ok=True)
     accuracy, latest = chapter["accuracy"], chapter["latest"]
     tasks = {
         "latest": {

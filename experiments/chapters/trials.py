@@ -1,9 +1,8 @@
-"""What the architectures and the ablations share: data, loss and storage."""
+"""What the architectures and the ablations share: data and storage."""
 
 import argparse
 import json
 import os
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -12,12 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from transformer_lab.training.blocked_loss import loss_in_blocks
+from torch import nn
 
-from experiments.recording import record
+from experiments.recording import RUNS, kept, record
 from transformer_lab.data.batches import (
-    Example,
     Tensors,
     make_batch,
     token_batches,
@@ -26,8 +23,6 @@ from transformer_lab.data.corpora import multi30k
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.decoding import generate
 from transformer_lab.files import write_whole
-from transformer_lab.tokens import PAD
-from transformer_lab.training.losses import smoothed_loss
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +31,6 @@ class Scale:
     vocabulary: int
     width: int
     batch_tokens: int
-    # Pad to these lengths alone, since each costs a CUDA graph's capture.
-    # Longer pairs are dropped. With none, batches are padded tightly.
-    lengths: tuple[int, ...] = ()
     workers: int = 0  # processes besides this one
     training_pairs: int | None = None  # None: all of them
     validation_pairs: int | None = None
@@ -63,34 +55,11 @@ class Data:
         self.references = [target for _, target in held_out]
         self.validation = [(encode(s), encode(t)) for s, t in held_out]
 
-        self.buckets: list[Tensor] = []  # each (3, pairs, length)
-        if scale.lengths:
-            self.train = [
-                e for e in self.train if _span(e) <= scale.lengths[-1]
-            ]
-        for low, high in zip((0, *scale.lengths), scale.lengths, strict=False):
-            if group := [e for e in self.train if low < _span(e) <= high]:
-                padded = [
-                    nn.functional.pad(x, (0, high - x.size(1)), value=PAD)
-                    for x in make_batch(group)
-                ]
-                self.buckets.append(torch.stack(padded))
-
     def epoch(self, seed: int, number: int) -> list[Tensors]:
         """One pass over the training pairs, in a seeded order."""
         seed, size = hash((seed, number)) % 2**63, self.scale.batch_tokens
-        if not self.buckets:
-            groups = token_batches(self.train, size, seed)
-            return [make_batch(group) for group in groups]
-        generator = torch.Generator().manual_seed(seed)
-        batches = []
-        for bucket in self.buckets:
-            _, pairs, length = bucket.shape
-            order = torch.randperm(pairs, generator=generator)
-            parts = bucket.index_select(1, order).split(size // length, dim=1)
-            batches += [part.unbind() for part in parts]
-        order = torch.randperm(len(batches), generator=generator)
-        return [batches[i] for i in order.tolist()]
+        groups = token_batches(self.train, size, seed)
+        return [make_batch(group) for group in groups]
 
     def translate(self, model: nn.Module) -> list[str]:
         """The validation sources, translated greedily."""
@@ -108,33 +77,14 @@ class Data:
         }
 
 
-def _span(example: Example) -> int:
-    return max(map(len, example)) + 1
-
-
 @cache
 def load(scale: Scale, folder: Path) -> Data:
     """The data, prepared once in each process."""
     return Data(scale, folder)
 
 
-def tied_loss(model: nn.Module, batch: Tensors, smoothing: float) -> Tensor:
-    """`batch_loss`, but with its quick CPU path open to every model."""
-    *inputs, labels = batch
-    if labels.is_cpu:
-        return loss_in_blocks(model, batch, smoothing, 0.0)
-    return smoothed_loss(model(*inputs).float(), labels, smoothing)
-
-
 def parameters(model: nn.Module) -> int:
     return sum(p.numel() for p in model.parameters())
-
-
-def kept(path: Path, compute: Callable[[], Any]) -> Any:
-    """Compute a result, unless an earlier run left it in this JSON file."""
-    if not path.exists():
-        write_whole({path: json.dumps(compute()).encode()})
-    return json.loads(path.read_bytes())
 
 
 def parse(description: str | None) -> argparse.Namespace:
@@ -154,9 +104,9 @@ def parse(description: str | None) -> argparse.Namespace:
 def prepare(name: str, options: argparse.Namespace, scale: Scale) -> Path:
     """The folder for partial results, which must all be of one preset."""
     torch.set_num_threads(1)
-    folder = Path("runs", name, options.scale + "-smoke" * options.smoke)
+    folder = RUNS / name / (options.scale + "-smoke" * options.smoke)
     folder.mkdir(parents=True, exist_ok=True)
-    if kept(folder / "preset.json", lambda: repr(scale)) != repr(scale):
+    if kept(folder / "preset", lambda: repr(scale)) != repr(scale):
         raise SystemExit(f"{folder} holds runs of another preset. Move it.")
     return folder
 

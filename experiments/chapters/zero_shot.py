@@ -14,9 +14,7 @@ from typing import Any
 
 import torch
 
-from experiments.chapters.trials import kept
-from experiments.recording import record
-from tools import ROOT
+from experiments.recording import kept, record
 from tools.notebooks.cells import definitions
 from transformer_lab.metrics import score
 from transformer_lab.models import TransformerConfig
@@ -34,7 +32,6 @@ SETTINGS = Settings(
 )
 SPLIT = "validation"
 ROUTES = ["en→fr", "de→en→fr", "de→fr", "fr→de"]
-KEPT = ROOT / "runs" / "zero_shot"
 
 
 def run(seed: int, denoising: bool) -> dict[str, Any]:
@@ -66,10 +63,9 @@ def run(seed: int, denoising: bool) -> dict[str, Any]:
 
 
 def main() -> None:
-    KEPT.mkdir(parents=True, exist_ok=True)
     runs = {
         name: [
-            kept(KEPT / f"{name} {seed}.json", partial(run, seed, denoising))
+            kept(f"zero_shot/{name} {seed}", partial(run, seed, denoising))
             for seed in SEEDS
         ]
         for name, denoising in [("denoising", True), ("tags", False)]

@@ -1,9 +1,12 @@
 """The figures in the docs are those of the recorded runs."""
 
+import json
+import re
 import shlex
 
 import pytest
 
+from experiments import recording
 from tools import ROOT, pages
 from tools.notebooks import course
 from transformer_lab import cli
@@ -55,3 +58,31 @@ def test_a_recorded_run_says_how_to_repeat_it(name):
     else:
         assert (program, words[0]) == ("python", "-m") and exists(words[1])
     assert run["commit"] != "unknown" and run["hardware"] and run["seconds"]
+
+
+def test_every_command_in_a_page_or_a_chapter_exists():
+    kinds = "README.md book/**/*.md chapters/*/*.md notebooks/*.ipynb"
+    kinds += " experiments/**/*.md experiments/**/*.py tools/**/*.py"
+    kinds += " transformer_lab/assets/models/*/*.md .github/*/*.yml Makefile"
+    command = re.compile(
+        r"-m\s+((?:tools|experiments|transformer_lab)[.\w]*\w)"
+    )
+    found = {
+        (module, path.name)
+        for kind in kinds.split()
+        for path in ROOT.glob(kind)
+        for module in command.findall(path.read_text("utf-8"))
+    }
+    assert found and not [each for each in found if not exists(each[0])]
+
+
+def test_a_run_records_its_module_and_is_not_repeated(tmp_path, monkeypatch):
+    script = ROOT / "experiments" / "chapters" / "heads.py"
+    monkeypatch.setattr("sys.argv", [str(script), "roles"])
+    monkeypatch.setattr(recording, "RUNS", tmp_path)
+    assert recording.kept("a/rate 0.1", lambda: [1]) == [1]
+    assert recording.kept("a/rate 0.1", lambda: [2]) == [1]
+    assert recording.kept("a/rate 0.2", lambda: [2]) == [2]
+    recording.record("run", {}, 0.0, [0], folder=tmp_path)
+    written = json.loads((tmp_path / "run.json").read_text("utf-8"))
+    assert written["command"] == "python -m experiments.chapters.heads roles"

@@ -1,5 +1,8 @@
 """The models, FLOP count and ablations behind the comparison of designs."""
 
+import copy
+from functools import partial
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -9,7 +12,8 @@ from experiments.chapters.rivals import Convolutional, GatedConvolution, Hybrid
 from transformer_lab.data.batches import make_batch
 from transformer_lab.decoding import generate
 from transformer_lab.models import Transformer, TransformerConfig, unfused
-from transformer_lab.training.losses import smoothed_loss
+from transformer_lab.training import Settings, train
+from transformer_lab.training.losses import batch_loss
 
 CONFIG = TransformerConfig(30, 16, 2, 32, 1, 2)
 SHORT, LONG = ([5, 6], [7, 8, 9]), ([9, 8, 7, 6, 5, 4], [4, 5, 6, 7, 8, 9, 10])
@@ -60,10 +64,18 @@ def test_a_pass_reads_no_value_back(model):
     assert model.to("meta").train()(source, target).shape == (2, 8, 30)
 
 
-def test_the_quick_loss_is_the_plain_one(model):
-    batch = make_batch([SHORT, LONG])
-    plain = smoothed_loss(model(*batch[:2]), batch.labels, 0.1)
-    torch.testing.assert_close(trials.tied_loss(model, batch, 0.1), plain)
+def test_the_stopwatch_notes_the_weights_of_a_shorter_run(model):
+    def trained(steps, objective):
+        fresh = copy.deepcopy(model)
+        settings = Settings(steps=steps, warmup=1, schedule="constant")
+        train(fresh, [SHORT, LONG], settings, objective=objective)
+        return fresh.state_dict()
+
+    watch = architectures.Stopwatch("cpu", marks=[2])
+    trained(3, watch)
+    plain = trained(2, partial(batch_loss, smoothing=architectures.SMOOTHING))
+    torch.testing.assert_close(watch.snapshots, [plain])
+    assert [(at["steps"], at["tokens"]) for at in watch.curve] == [(2, 24)]
 
 
 def test_the_convolution_is_torchs():
