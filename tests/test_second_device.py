@@ -127,7 +127,7 @@ def test_chapter_24_trains_and_searches(picked):
 
     def outcome(model):
         losses = tiny_translator.fit(model, batches, 0.001)
-        english, search = ["A dog."], tiny_translator.beam_search
+        english, search = ["Dog"], tiny_translator.beam_search
         found = decode_all(search, model, tokenizer, english, 1.4)
         assert found == tiny_translator.translate(model, tokenizer, english)
         return losses
