@@ -201,17 +201,17 @@ class Translator:
         self, sentence: Sentence, ids: list[int], scored: bool
     ) -> tuple[list[Span], list[float]]:
         """A sentence's translation, and its pieces' log-probabilities."""
-        source, scores, cross = self.tokenizer.encode(sentence.text), [], []
+        spell = self.tokenizer.spellings
+        source = self.tokenizer.encode(sentence.text)
+        scores: list[float] = []
+        cross = []
         if source and (scored or sentence.wraps):
             scores, maps = self._force(source, ids)
             cross = maps[0][-1].mean(dim=0).tolist()  # the last layer's heads
-        target = self.tokenizer.spellings(ids)
         if self.conventions:
-            words = sentence.restore(
-                target, self.tokenizer.spellings(source), cross
-            )
+            words = sentence.restore(spell(ids), spell(source), cross)
         else:
-            words = split_words(target)
+            words = split_words(spell(ids))
         return [word.span(scores) for word in words], scores
 
     @torch.no_grad()

@@ -22,6 +22,7 @@ SENTENCES = [
     ["He lives on Main St.", "His house is old."],
     ["It weighs 5 kg.", "Tom lifts it.", "It is Tom's.", "Anna knows."],
     ["My brother (a cook. Really) is here."],
+    ['Is it "new"? asks Tom.', "It sold for... 5 euros."],
     ["It costs 5.", "10 is too much."],
 ]
 
