@@ -152,17 +152,14 @@ def evaluate(
         write_whole({output: "".join(f"{h}\n" for h in hypotheses).encode()})
 
 
-def export(
-    model: str | None,
-    out: Path,
-    languages: list[str] | None,
-    example: list[str],
-) -> None:
+def export(model: str | None, out: Path, **words: Any) -> None:
     from transformer_lab.web.export import PAGES, edited, export
 
-    size = export(_load(model, 1, "cpu"), out, languages, example)
+    size = export(
+        _load(model, 1, "cpu"), out, words["languages"], words["example"]
+    )
     for page in filter(edited, (out / name for name in PAGES)):
-        print(f"Kept {page}, with your edits. It now runs this model.")
+        print(f"Kept {page}, in case you edited it. It now runs this model.")
     print(
         f"Wrote {size / 1e6:.1f} MB in {out}. Open its index.html, or put the "
         "whole folder on any web host."

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from urllib.parse import unquote, urlsplit
 
@@ -13,6 +14,8 @@ from playwright.sync_api import expect
 from tools import NOTEBOOKS, ROOT, preview
 from tools.browser import DESKTOP, PHONE, chromium, visit
 from tools.pages.terms import terms
+from transformer_lab.model_folder import read_config
+from transformer_lab.translator import SHIPPED
 
 pytestmark = pytest.mark.slow
 
@@ -167,6 +170,20 @@ def test_every_stage_shows_the_example(site, page):
     assert page.locator(".card").count() == 9
     expect(page.get_by_text("this stage will fill in")).to_have_count(0)
     expect(page.locator(".translated")).to_contain_text("gebissen")
+    width = read_config(SHIPPED / "everyday")["model"]["width"]
+    expect(page.locator("article.bd-article")).to_contain_text(
+        f"a vector of {width} numbers"
+    )
+
+
+@pytest.mark.browser
+def test_the_decks_share_mathjax_and_work_from_a_copy(site, page, tmp_path):
+    folder = shutil.copytree(site / "slides", tmp_path / "slides")
+    shared = (folder / "mathjax.js").stat().st_size
+    assert all(deck.stat().st_size < shared for deck in folder.glob("*.html"))
+    visit(page, (folder / "06_self_attention.html").as_uri())
+    assert page.locator(".math mjx-container").count() > 0
+    assert page.locator(BAD_MATHS).count() == 0
 
 
 @pytest.mark.parametrize("name", CHAPTERS)

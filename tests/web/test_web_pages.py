@@ -214,6 +214,31 @@ def test_lines_stay_lines_and_come_back_after_reload_and_back(
         assert page.locator(".translated").inner_text() == expected
 
 
+def test_words_of_low_probability_are_marked(browser, site, everyday):
+    lines = [
+        "Thank you.",
+        "- Wistful badgers seldom haggle over quaint gizmos.",
+    ]
+    spans = [
+        span
+        for line in everyday.translate_with_confidence(lines)
+        for span in line.spans
+        if span.probability is not None
+    ]
+    with opened(browser, (site / "index.html").as_uri()) as page:
+        enter(page, "\n".join(lines))
+        line = page.locator(".translated + .hint").text_content()
+        limit = int(re.findall(r"wavy line.* under (\d+)%", line)[0]) / 100
+        doubted = [span.text for span in spans if span.probability < limit]
+        assert 0 < len(doubted) < len(spans)
+        marks = page.locator(".translated mark")
+        expect(marks).to_have_text(doubted)
+        expect(marks.first).to_have_css("text-decoration-style", "wavy")
+        enter(page, "12 + 3")  # the model writes none of it
+        expect(page.locator(".translated")).to_have_text("12 + 3")
+        expect(page.locator(".translated + .hint")).to_have_count(0)
+
+
 def test_the_chosen_sentence_is_followed_if_it_can_be(browser, site, everyday):
     long, chosen = "We saw " + "a dog and " * 11 + "a cat.", "It costs $4.50."
     with opened(browser, (site / "index.html").as_uri()) as page:

@@ -1,6 +1,24 @@
 // The translator: a box, the translation, and the attention behind it.
 
 const LAST_LAYER = ABOUT.config.decoder_layers - 1;
+const UNSURE = 0.4; // a word with a lower probability is marked
+
+// The translation, and one line that explains its marks.
+function withDoubts(spans) {
+  const unsure = ({ probability }) => probability !== null && probability < UNSURE;
+  const words = spans.map((span) => unsure(span) ? html("mark",
+    { class: "unsure", title: `Probability ${percent(span.probability)}` }, span.text) : span.text);
+  const doubted = spans.filter(unsure).map(({ text }) => text), limit = percent(UNSURE);
+  return [
+    html("p", { class: "reading translated" }, words),
+    spans.every(({ probability }) => probability === null) ? "" : hint(doubted.length
+      ? ["A ", html("span", { class: "unsure" }, "wavy line"), " marks a word to which the "
+        + `model gave a probability under ${limit}. Other words can be wrong too.`,
+      // A screen reader does not announce the line.
+      html("span", { class: "spoken" }, ` Marked: ${doubted.join(", ")}.`)]
+      : `The model gave each word a probability of ${limit} or more. It can still be wrong.`),
+  ];
+}
 
 // A link for the sentence on show, or the reason why there is none.
 const onward = ({ typed, followable }) => followable
@@ -25,8 +43,7 @@ function mountTranslator(host) {
     const answer = text && await status.run("translate", { text });
     if (mine !== latest) return;
     const sentences = answer?.sentences ?? [];
-    result.replaceChildren(...answer
-      ? [html("p", { class: "reading translated" }, answer.translation)] : []);
+    result.replaceChildren(...answer ? withDoubts(answer.spans) : []);
     examples.hidden = sentences.length > 0;
     viewer.replaceChildren(...sentences.length ? [attentionCard(sentences)] : []);
   });
