@@ -5,6 +5,7 @@ parts:
     chapters:
       - file: book/follow
       - file: book/setup
+      - file: notebooks/primer
       - file: book/notation
 # <!-- contents -->
 

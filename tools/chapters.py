@@ -27,8 +27,8 @@ def locate(chapter: str) -> tuple[Path, Path]:
     """The notebook and the draft of a chapter; either may be missing."""
     number = chapter.split("_")[0].zfill(2)
     files = [
-        *NOTEBOOKS.glob(f"{number}_*.ipynb"),
-        *DRAFTS.glob(f"{number}_*.py"),
+        *NOTEBOOKS.glob(f"{number}*.ipynb"),
+        *DRAFTS.glob(f"{number}*.py"),
     ]
     names = sorted({file.stem for file in files})
     if len(names) != 1:
@@ -151,7 +151,7 @@ def outputs(chapter: str) -> None:
 def sync() -> None:
     """Write all that is generated, without running any notebook."""
     for path in sorted(NOTEBOOKS.glob("*.ipynb")):
-        write_assets(path.name[:2])
+        write_assets(course.number_of(path))
         notebook = nbformat.read(path, as_version=4)
         if changed := cells.fill(notebook):
             nbformat.write(notebook, path)

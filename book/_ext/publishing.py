@@ -46,8 +46,9 @@ def add_buttons(app: Sphinx, tree: nodes.document) -> None:
     links = [
         f'<a href="{name}.ipynb" download>Download notebook</a>',
         f'<a href="../{WHEEL}" download>Package wheel</a>',
-        f'<a href="../slides/{name}.html">Slides</a>',
     ]
+    if name != "primer":
+        links.append(f'<a href="../slides/{name}.html">Slides</a>')
     if repository():
         address = f"{COLAB.format(repository())}/{name}.ipynb"
         links.insert(0, f'<a href="{address}">Open in Colab</a>')
@@ -61,7 +62,7 @@ def prepare_for_colab(notebook: nbformat.NotebookNode, name: str) -> None:
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = re.sub(
-                r"\]\((\d\d_\w+\.ipynb)\)",
+                r"\]\((\w+\.ipynb)\)",
                 rf"]({COLAB.format(name)}/\1)",
                 cell.source,
             ).replace("](../", f"](https://github.com/{name}/blob/HEAD/")
@@ -77,7 +78,7 @@ def write_downloads(app: Sphinx, error: Exception | None) -> None:
     whole = Path(app.srcdir).resolve() == ROOT  # not a one-page preview
     for path in Path(app.srcdir).glob("notebooks/*.ipynb"):
         notebook = nbformat.read(path, as_version=4)
-        if whole:
+        if whole and path.stem != "primer":
             deck = site / "slides" / f"{path.stem}.html"
             deck.write_text(slides(notebook, SHARED), encoding="utf-8")
         if repository():

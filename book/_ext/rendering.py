@@ -87,9 +87,9 @@ def prepare_cells(app: Sphinx, page: str, source: list[str]) -> None:
                 code_prompt_hide=f"Hide the {name}",
             )
         text = "".join(cell["source"])
-        if cell is notebook["cells"][0]:  # instructors cite chapters by number
-            number = int(Path(page).name[:2])
-            text = re.sub(r"\A# (?!\d)", f"# {number}. ", text)
+        number = Path(page).name[:2]  # instructors cite chapters by number
+        if cell is notebook["cells"][0] and number.isdigit():
+            text = re.sub(r"\A# (?!\d)", f"# {int(number)}. ", text)
         cell["source"] = re.sub(r"\A# ?@title.*\n+", "", text)
         for output in cell.get("outputs", []):
             for kind, content in output.get("data", {}).items():

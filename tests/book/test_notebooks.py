@@ -35,17 +35,17 @@ def test_chapter_is_in_good_order(path):
 
 @each_chapter
 def test_generated_cells_and_diagrams_have_not_drifted(path):
-    number = path.name[:2]
+    number = course.number_of(path)
     drifted = cells.fill(nbformat.read(path, as_version=4))
     drifted += diagrams.draw(number).items() ^ diagrams.shipped(number).items()
-    assert not drifted, f"Run `make refresh CH={number}`."
+    assert not drifted, f"Run `make refresh CH={path.stem}`."
 
 
 @each_chapter
 def test_chapter_sets_all_its_exercises(path):
     notebook = nbformat.read(path, as_version=4)
     tags = {tag for cell in notebook.cells for tag in cells.tags(cell)}
-    for exercise in catalogue.exercises(path.name[:2]):
+    for exercise in catalogue.exercises(course.number_of(path)):
         assert f"exercise:{exercise.name}" in tags
 
 
@@ -142,7 +142,7 @@ def test_a_chapter_uses_each_of_its_terms_where_it_says(path):
     text = "\n".join(c.source for c in cells if c.cell_type == "markdown")
     _, *parts = re.split(r"(?m)^###? (.*)$", text)
     sections = dict(zip(parts[::2], parts[1::2], strict=True))
-    assert terms(path.name[:2])
+    assert terms(path.name[:2]) or path.stem == "primer"
     for term in terms(path.name[:2]):
         prose = " ".join(f"{term.section} {sections[term.section]}".split())
         assert term.name.lower() in prose.lower().replace("*", ""), term.name

@@ -20,6 +20,7 @@ from transformer_lab.translator import SHIPPED
 pytestmark = pytest.mark.slow
 
 CHAPTERS = sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb"))
+DECKS = [name for name in CHAPTERS if name != "primer"]
 PAGES = [f"notebooks/{name}" for name in CHAPTERS] + sorted(
     path.relative_to(ROOT).with_suffix("").as_posix()
     for pattern in ("book/**/*.md", "chapters/*/notes.md")
@@ -210,7 +211,7 @@ def test_no_link_is_dead(site):
 
 def test_only_the_book_is_published(site):
     built = {p.relative_to(site).as_posix() for p in site.rglob("*.html")}
-    expected = [*PAGES, *(f"slides/{name}" for name in CHAPTERS)]
+    expected = [*PAGES, *(f"slides/{name}" for name in DECKS)]
     expected += ["index", "search", "genindex", "py-modindex"]
     extra = built - {f"{name}.html" for name in expected}
     assert [name for name in extra if not name.startswith("_static")] == []
@@ -220,11 +221,8 @@ def test_only_the_book_is_published(site):
 def test_chapter_offers_downloads_and_describes_its_figures(site, name):
     article = parse(site / f"notebooks/{name}.html").article
     offered = [link["href"] for link in article.select(".launch a")]
-    assert [link.split(".")[-1] for link in offered] == [
-        "ipynb",
-        "whl",
-        "html",
-    ]
+    kinds = ["ipynb", "whl"] + ["html"] * (name in DECKS)
+    assert [link.split(".")[-1] for link in offered] == kinds
     notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4)
     described = [
         output.metadata.alt

@@ -20,9 +20,10 @@ COMMON_MISTAKES = """
     not-bahdanau shared-by-accident dropout-at-inference cache-offset
     log-of-zero
 """.split()
+WITH_PRIMER = [catalogue.PRIMER, *catalogue.chapters()]
 MODULES = {
     f"ch{chapter}": f"transformer_lab.exercises.ch{chapter}"
-    for chapter in catalogue.chapters()
+    for chapter in WITH_PRIMER
 } | {
     f"ch{chapter}-graded": f"chapters.ch{chapter}.problems"
     for chapter in catalogue.chapters()
@@ -104,7 +105,7 @@ def test_mistakes_are_not_accidents(label, exercise):
 
 @every_exercise
 def test_second_answer_passes(label, exercise):
-    chapter = label[:4]
+    chapter = label.partition("-")[0]
     if label.startswith(f"{chapter}-graded-"):
         module, name = f"chapters.{chapter}.problems", "second_"
     else:
@@ -131,7 +132,7 @@ def test_frozen_problems_are_up_to_date(chapter):
 
 
 @pytest.mark.parametrize(
-    "chapter", catalogue.chapters(), ids=lambda chapter: f"ch{chapter}"
+    "chapter", WITH_PRIMER, ids=lambda chapter: f"ch{chapter}"
 )
 def test_a_sample_of_mutants_is_refused(chapter):
     everyone, harmless = (

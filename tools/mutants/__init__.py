@@ -92,8 +92,9 @@ def mutants(chapter: str) -> Iterator[Mutant]:
 
     Solutions with `parts` build on each other, so a later check may refuse.
     """
-    graded = import_module(f"chapters.ch{chapter}.problems").EXERCISES
-    everything = [*catalogue.exercises(chapter), *graded]
+    everything = catalogue.exercises(chapter)
+    if chapter != catalogue.PRIMER:
+        everything += import_module(f"chapters.ch{chapter}.problems").EXERCISES
     for place, exercise in enumerate(everything, start=1):
         later = [e for e in everything[place:] if e.parts and exercise.parts]
         rest = "\n".join(map(_printed, later))
@@ -122,7 +123,10 @@ def main() -> None:
     parser.add_argument("--exercise", default="", help="only this one")
     options = parser.parse_args()
     total: Counter[str] = Counter()
-    for chapter in options.chapters or catalogue.chapters():
+    for chapter in options.chapters or [
+        catalogue.PRIMER,
+        *catalogue.chapters(),
+    ]:
         started, allowed = time.process_time(), harmless(chapter)
         counts: Counter[str] = Counter()
         for mutant in mutants(chapter):

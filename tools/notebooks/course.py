@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tools import NOTEBOOKS
+from transformer_lab.checking.catalogue import PRIMER
 from transformer_lab.errors import LabError
 
 
@@ -29,7 +30,12 @@ class Chapter:
 
     @property
     def number(self) -> str:
-        return self.path.name[:2]
+        return number_of(self.path)
+
+
+def number_of(path: Path) -> str:
+    """What follows "ch" in the names of a notebook's folder and exercises."""
+    return PRIMER if path.stem == "primer" else path.name[:2]
 
 
 def describe(notebook: dict[str, Any], path: Path) -> Chapter:
@@ -49,7 +55,8 @@ def describe(notebook: dict[str, Any], path: Path) -> Chapter:
 
 
 def chapters() -> list[Chapter]:
+    """The numbered chapters, which have slides and graded problems."""
     return [
         describe(json.loads(path.read_text("utf-8")), path)
-        for path in sorted(NOTEBOOKS.glob("*.ipynb"))
+        for path in sorted(NOTEBOOKS.glob("[0-9][0-9]_*.ipynb"))
     ]

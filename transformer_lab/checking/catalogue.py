@@ -12,6 +12,7 @@ from transformer_lab.errors import LabError
 MODULES = Path(__file__).parents[1] / "exercises"
 GRADED = MODULES.parent / "assets" / "graded"
 ADDED: dict[str, Problem] = {}  # an instructor's own, brought by a handout
+PRIMER = "_primer"  # in place of a number, as in exercises/ch_primer.py
 STUB = re.compile(r"(?:def|class) my_(\w+)")
 
 
@@ -53,7 +54,9 @@ def find(name: str) -> Exercise | Problem:
     """Look up an exercise or a graded problem. Raises LabError."""
     if name in ADDED:
         return ADDED[name]
-    known = homes()
+    primer = MODULES / f"ch{PRIMER}.py"  # checked, but never assigned
+    stubs = STUB.findall(primer.read_text("utf-8"))
+    known = homes() + [(stub, primer) for stub in stubs]
     for path in (path for stub, path in known if stub == name):
         load = problems if path.suffix == ".json" else exercises
         for exercise in load(path.stem[2:]):

@@ -59,7 +59,8 @@ def without_links(text: str) -> str:
         named = re.search(rf"(?i)chapter\s+{int(chapter)}\b", label)
         return label if named else f"{label} (chapter {int(chapter)})"
 
-    return re.sub(r"\[([^\]]+)\]\((?:(\d\d)_|\.\./)[^)\s]+\)", words, text)
+    link = r"\[([^\]]+)\]\((?:(\d\d)_|primer\.|\.\./)[^)\s]+\)"
+    return re.sub(link, words, text)
 
 
 @dataclass(frozen=True)
