@@ -22,14 +22,13 @@ import torch
 from experiments.recording import record
 from experiments.weights import shards
 from experiments.weights.comparing import compare, runs_of, summary
-from transformer_lab import model_folder
+from transformer_lab import checkpoints, model_folder
 from transformer_lab.data.corpora import Corpus
 from transformer_lab.devices import pick_device
 from transformer_lab.errors import LabError
 from transformer_lab.results import FOLDER
 from transformer_lab.training import (
     RECIPES,
-    checkpoints,
     train,
     train_translator,
 )

@@ -13,7 +13,7 @@ from unicodedata import normalize
 import pytest
 import torch
 
-from transformer_lab import model_folder
+from transformer_lab import checkpoints, model_folder
 from transformer_lab.data import phrasebook
 from transformer_lab.data.corpora import Corpus
 from transformer_lab.data.encoded import Encoded
@@ -22,8 +22,8 @@ from transformer_lab.errors import LabError
 from transformer_lab.models import TransformerConfig
 from transformer_lab.training import (
     Settings,
-    checkpoints,
     loop,
+    state,
     train_translator,
 )
 from transformer_lab.training.epochs import Parts
@@ -96,7 +96,7 @@ def test_a_run_killed_outright_ends_as_an_unbroken_one(tmp_path):
     script = (
         "import sys; from tests.training.test_long_runs import *;"
         f"torch.set_num_threads({torch.get_num_threads()});"
-        "checkpoints.INTERVAL = 0; run(sys.argv[1], steps=100)"
+        "state.INTERVAL = 0; run(sys.argv[1], steps=100)"
     )
     killed, whole = tmp_path / "killed", tmp_path / "whole"
     child = subprocess.Popen([sys.executable, "-c", script, killed], cwd=ROOT)
@@ -141,7 +141,7 @@ def test_a_failure_gives_advice_and_keeps_the_last_checkpoint(
     stop_at(tmp_path, 5)
     good = (tmp_path / "checkpoint.pt").read_bytes()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(checkpoints, "INTERVAL", 0)
+        patch.setattr(state, "INTERVAL", 0)
         if fault == "full disk":
             patch.setattr(os, "fsync", no_space)
         else:
@@ -307,7 +307,7 @@ def test_a_run_in_parts_is_the_same_with_workers_and_stops(
     run(tmp_path / "alone")
     if sys.platform == "linux":
         monkeypatch.setattr(
-            "transformer_lab.training.run.spare_workers", lambda _: 1
+            "transformer_lab.training.run.spare_workers", lambda *_: 1
         )
     stop_at(tmp_path / "helped", 7)
     saved = checkpoints.read(tmp_path / "helped" / checkpoints.NAME)

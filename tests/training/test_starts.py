@@ -17,7 +17,7 @@ from tests.training.test_long_runs import (
     at_step,
     weights,
 )
-from transformer_lab import Translator
+from transformer_lab import Translator, checkpoints
 from transformer_lab.data import phrasebook
 from transformer_lab.data.batches import make_batch
 from transformer_lab.data.corpora import Corpus
@@ -27,7 +27,6 @@ from transformer_lab.models import Transformer, TransformerConfig, layers
 from transformer_lab.training import (
     RECIPES,
     Settings,
-    checkpoints,
     train,
     train_translator,
     validation_loss,

@@ -1,15 +1,8 @@
 """The batches that a run sees, epoch after epoch."""
 
-import os
 import random
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count
-from typing import Any
-
-import torch
-from torch.utils.data import DataLoader, Dataset
 
 from transformer_lab.data.augmentation import Augmenter
 from transformer_lab.data.batches import (
@@ -22,7 +15,6 @@ from transformer_lab.data.encoded import Encoded
 from transformer_lab.data.text import Pair, clean
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.errors import LabError
-from transformer_lab.training import processes
 from transformer_lab.training.plan import Plan
 from transformer_lab.training.settings import Settings
 
@@ -51,9 +43,9 @@ class BatchStream:
                 self.epoch, self.position, self.batches = self.epoch + 1, 0, ()
                 continue
             batch = self.batches[self.position]
-            if isinstance(batch, list):
-                batch = make_batch(batch)
-            taken.append(tuple(map(torch.as_tensor, batch)))
+            taken.append(
+                make_batch(batch) if isinstance(batch, list) else batch
+            )
             self.position += 1
         return taken
 
@@ -102,20 +94,18 @@ class VariedEpochs:
 
 
 @dataclass
-class Parts(Dataset):
+class Parts:
     """A plan's epochs, in parts that are small enough to hold as lists.
 
-    Of 3 parts, the first has pairs 0, 3, 6, ... and `parts[3]` begins the
-    second epoch. With `workers`, other processes prepare the parts ahead.
+    Of 3 parts, the first has pairs 0, 3, 6, ... and `parts(3)` begins the
+    second epoch.
     """
 
     plan: Plan
     tokenizer: Tokenizer
     data: Sequence[Pair] | Encoded  # text, if each epoch augments it afresh
-    workers: int = 0
-    ahead: Iterator[Any] | None = None
 
-    def __getitem__(self, number: int) -> list[list[Example]]:
+    def __call__(self, number: int) -> list[list[Example]]:
         plan, data, seed = self.plan, self.data, self.plan.settings.seed
         part = number % plan.parts
         if isinstance(data, Encoded):
@@ -133,35 +123,3 @@ class Parts(Dataset):
             plan.splitting,
             plan.two_way_epochs * plan.parts,
         )(number)
-
-    def __call__(self, number: int) -> Sequence[Tensors | list[Example]]:
-        """The loop asks for the parts in order, from wherever it resumes."""
-        if not self.workers:
-            return self[number]
-        if self.ahead is None:
-            loader = DataLoader(
-                self,
-                batch_size=None,
-                sampler=count(number),
-                num_workers=self.workers,
-                collate_fn=_padded,
-                generator=torch.Generator(),  # leave dropout's generator alone
-                prefetch_factor=1,
-                multiprocessing_context="fork",
-            )
-            self.ahead = iter(loader)
-        return next(self.ahead)
-
-
-def _padded(groups: Any) -> list[Any]:
-    # Arrays: torch would send each tensor in a shared file of its own.
-    return [tuple(x.numpy() for x in make_batch(group)) for group in groups]
-
-
-def spare_workers(device: torch.device) -> int:
-    """While a GPU trains, the cores are free. Only Linux forks safely."""
-    if device.type == "cpu" or sys.platform != "linux":
-        return 0
-    return min(
-        max(len(os.sched_getaffinity(0)) // processes.world() - 1, 1), 14
-    )

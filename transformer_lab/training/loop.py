@@ -2,23 +2,21 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from functools import partial
-from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from transformer_lab.data.batches import Example
 from transformer_lab.devices import memory_advice
 from transformer_lab.tokens import PAD
 from transformer_lab.training import processes
-from transformer_lab.training.checkpoints import Checkpoints
 from transformer_lab.training.epochs import BatchStream, Epochs
 from transformer_lab.training.learner import Learner, Objective
 from transformer_lab.training.losses import batch_loss, sampled_loss
-from transformer_lab.training.progress import History, Progress, diverged
+from transformer_lab.training.progress import History, Progress
 from transformer_lab.training.settings import Settings
+from transformer_lab.training.state import Saver, State
 from transformer_lab.training.step import training_step
 
 
@@ -30,7 +28,7 @@ def train(
     validation: Sequence[Example] = (),
     objective: Objective | None = None,
     progress: bool = False,
-    checkpoints: Checkpoints | None = None,
+    saver: Saver | None = None,
 ) -> History:
     """Train a model on the device that it is on. It ends in evaluation mode.
 
@@ -45,10 +43,10 @@ def train(
         stack.enter_context(memory_advice(settings.accumulate))
         stack.enter_context(torch.random.fork_rng(devices=[]))
         learner = Learner(model, settings, objective)
-        run = _State(model, learner, BatchStream(data, settings))
-        if checkpoints:
-            run.restore(checkpoints.state)
-            stack.enter_context(checkpoints.catching_signals())
+        run = State(model, learner, BatchStream(data, settings))
+        if saver:
+            run.restore(saver.state)
+            stack.enter_context(saver.catching_signals())
         log = Progress(run.history, settings.steps, progress)
         stack.enter_context(log.bar)
         _seed_gpu(learner.device, _seed(settings, run.step))
@@ -69,11 +67,11 @@ def train(
             if settings.averages(step):
                 run.snapshot()
             # Several processes can agree to stop only when they report.
-            leaving = checkpoints and checkpoints.interrupted and world == 1
+            leaving = saver and saver.interrupted and world == 1
             if log.due(step) or leaving:
                 log.report(step, model, validation)
-                if checkpoints:
-                    run.save_if_due(checkpoints, step == settings.steps)
+                if saver:
+                    run.save_if_due(saver, step == settings.steps)
         run.average_snapshots()
     model.zero_grad()
     model.eval()
@@ -99,51 +97,3 @@ def _seed(settings: Settings, step: int) -> int:
 def _seed_gpu(device: torch.device, seed: int) -> None:
     if device.type in ("cuda", "mps"):
         getattr(torch, device.type).manual_seed(seed)
-
-
-class _State:
-    """All that changes during training, and so all that a checkpoint holds."""
-
-    def __init__(
-        self, model: nn.Module, learner: Learner, stream: BatchStream
-    ) -> None:
-        self.model, self.learner, self.stream = model, learner, stream
-        self.step, self.history = 0, History()
-        self.snapshots: list[list[Tensor]] = []
-
-    def snapshot(self) -> None:
-        weights = self.learner.parameters
-        self.snapshots.append([p.detach().clone() for p in weights])
-
-    @torch.no_grad()
-    def average_snapshots(self) -> None:
-        for i, copies in enumerate(zip(*self.snapshots, strict=True)):
-            p = self.learner.parameters[i]
-            p.copy_(torch.stack([copy.to(p) for copy in copies]).mean(dim=0))
-
-    def save_if_due(self, checkpoints: Checkpoints, last: bool) -> None:
-        """Raises KeyboardInterrupt, once saved, if any process was stopped."""
-        vote, device = int(checkpoints.interrupted), self.learner.device
-        stop = bool(processes.total(torch.tensor(vote, device=device)))
-        if stop or last or checkpoints.due():
-            if not all(p.isfinite().all() for p in self.learner.parameters):
-                raise diverged(self.step)
-            state = {
-                "weights": self.model.state_dict(),
-                "update": self.learner.state_dict(),
-                "snapshots": self.snapshots,
-                "history": asdict(self.history),
-                "place": [self.step, self.stream.epoch, self.stream.position],
-            }
-            checkpoints.save(state)
-        if stop:
-            raise KeyboardInterrupt
-
-    def restore(self, state: dict[str, Any] | None) -> None:
-        if state:
-            self.model.load_state_dict(state["weights"])
-            if state["update"]:  # a finished member of format 2 has none
-                self.learner.load_state_dict(state["update"])
-            self.snapshots = state["snapshots"]
-            self.history = History(**state["history"])
-            self.step, self.stream.epoch, self.stream.position = state["place"]

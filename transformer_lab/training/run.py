@@ -1,37 +1,35 @@
 """From a corpus of text to a model folder."""
 
 import copy
-import hashlib
-import json
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from transformer_lab import model_folder
+from transformer_lab import checkpoints, model_folder, run_folder
 from transformer_lab.data.augmentation import Augmenter
 from transformer_lab.data.corpora import Corpus
 from transformer_lab.data.encoded import MAX_TRAINING_TOKENS, Encoded
+from transformer_lab.data.prefetch import Prefetched, spare_workers
 from transformer_lab.data.text import Pair, clean, counted
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.data.typed import Conventions
 from transformer_lab.devices import describe, memory_advice, pick_device
 from transformer_lab.errors import CutShort, LabError
 from transformer_lab.metrics import score
-from transformer_lab.training import checkpoints, processes
+from transformer_lab.training import processes
 from transformer_lab.training.counted_start import start_from_counts
 from transformer_lab.training.direction import check_direction
 from transformer_lab.training.ensemble import join, shared_steps
-from transformer_lab.training.epochs import Parts, spare_workers
+from transformer_lab.training.epochs import Parts
 from transformer_lab.training.loop import train
-from transformer_lab.training.out_folder import inspect_out, locked
 from transformer_lab.training.plan import Plan, Request, make_plan
 from transformer_lab.training.processes import say
 from transformer_lab.training.recipes import RECIPES, Recipe
+from transformer_lab.training.state import Saver
 from transformer_lab.translator import Translator
 
 MAX_VALIDATION_PAIRS = 3000  # more would only slow the run
@@ -70,40 +68,39 @@ def train_translator(
         raise LabError(f"The seed must be from 0 to 2**63 - 1, not {seed}.")
     chosen = RECIPES[recipe] if isinstance(recipe, str) else recipe
     folder = Path(out).expanduser()
-    if start and _holds(folder, start):
-        raise LabError(
-            f"{folder} holds the model that this run starts from. Choose "
-            "another folder, so that both are kept."
-        )
+    if start:
+        run_folder.refuse_to_replace(folder, start)
 
-    with processes.joined(pick_device(device)) as device, locked(folder):
+    with (
+        processes.joined(pick_device(device)) as device,
+        run_folder.locked(folder, processes.rank() == 0),
+    ):
         request = Request(
-            data=_digest_of_corpus(corpus),
+            data=run_folder.digest_of_corpus(corpus),
             recipe=recipe if isinstance(recipe, str) else asdict(recipe),
             steps=steps,
             seed=seed,
             accumulate=accumulate,
-            start=_digest_of_model(start) if start else None,
+            start=run_folder.digest_of_model(start) if start else None,
             processes=processes.world(),
         )
-        saved = inspect_out(folder, request.stored(), resume, overwrite)
+        saved = run_folder.inspect_out(
+            folder, request.stored(), resume, overwrite
+        )
         if saved == "finished":
             say(f"{folder} already holds this run, finished.")
             return Translator.load(folder, device)
         if start and not saved:
             check_direction(start, corpus.train)
         processes.wait()  # until all have looked at the folder
-        if overwrite:
+        if overwrite and processes.rank() == 0:
             checkpoints.remove(folder)
-        processes.wait()
-        if saved and len(saved.get("members", [])) < len(
-            saved.get("member_plans", [])
-        ):
-            requests = _member_requests(chosen, request)
-            checkpoints.split_members(
-                folder, saved, [r.stored() for r in requests]
-            )
+        if saved and "member_plans" in saved:  # of format 2
+            if processes.rank() == 0:
+                own = [r.stored() for r in _member_requests(chosen, request)]
+                checkpoints.split_members(folder, saved, own)
             saved = None
+        processes.wait()
         if start:  # there is nothing to join
             chosen = chosen.members or chosen
         elif chosen.members and not saved:
@@ -131,17 +128,13 @@ def _run(
 
     # 2. The examples.
     tidy = conventions.tidy if conventions else str
-    examples = Encoded(
-        ((tidy(clean(s)), t) for s, t in corpus.train), tokenizer
-    )
+    pairs = ((tidy(clean(source)), target) for source, target in corpus.train)
+    examples = _encode(pairs, tokenizer, "training")
     held_out = corpus.validation[:MAX_VALIDATION_PAIRS]
-    validation = Encoded(held_out, tokenizer)
-    for use, each in (("training", examples), ("validation", validation)):
-        if dropped := len(each.dropped):
-            say(
-                f"Dropped {dropped:,} of {dropped + len(each):,} {use} pairs "
-                f"for having more than {MAX_TRAINING_TOKENS} tokens on a side."
-            )
+    validation = _encode(held_out, tokenizer, "validation")
+    held_out = [
+        p for n, p in enumerate(held_out) if n not in validation.dropped
+    ]
     if not examples:
         raise LabError("No pair is short enough: give one sentence a line.")
 
@@ -154,15 +147,12 @@ def _run(
     # 4. The model.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(plan.settings.seed)
-        model = (
-            copy.deepcopy(start.model)
-            if start
-            else model_folder.build_model(plan.model)
-        )
-        if recipe.counted and not (start or saved):
-            start_from_counts(
-                model, examples.every(len(examples) // SAMPLE + 1)
-            )
+        model = model_folder.build_model(plan.model)
+        if start:  # a copy keeps a subclass's methods, and any hooks
+            model = copy.deepcopy(start.model)
+        elif recipe.counted and not saved:
+            sample = examples.every(len(examples) // SAMPLE + 1)
+            start_from_counts(model, sample)
     size = sum(p.numel() for p in model.parameters())
     say(f"Vocabulary: {len(tokenizer):,} pieces. Model: {size:,} parameters.")
     say(f"Training for {plan.settings.steps:,} steps on {describe(device)}.")
@@ -170,36 +160,37 @@ def _run(
         say(f"Resuming after step {saved['state']['place'][0]:,}.")
 
     # 5. The loop.
-    data = corpus.train if plan.augmented else examples
+    parts = Parts(
+        plan, tokenizer, corpus.train if plan.augmented else examples
+    )
+    workers = spare_workers(device, processes.world())
     pieces = torch.tensor(bytearray(tokenizer.serialised), dtype=torch.uint8)
     header = {
         "request": request.stored(),
         "plan": plan.stored(),
         "tokenizer": pieces,
     }
-    keeper = checkpoints.Checkpoints(
-        folder / checkpoints.NAME, header, saved and saved["state"]
-    )
+    saver = Saver(folder / checkpoints.NAME, header, saved and saved["state"])
     try:
         history = train(
             model.to(device),
-            Parts(plan, tokenizer, data, spare_workers(device)),
+            Prefetched(parts, workers) if workers else parts,
             plan.settings,
             validation=list(validation),
             progress=True,
-            checkpoints=keeper,
+            saver=saver,
         )
     except KeyboardInterrupt:
-        say(f"Stopped, and saved {keeper.path}. Go on with --resume.")
+        say(f"Stopped, and saved {saver.path}. Go on with --resume.")
         raise
 
     # 6. The model folder.
+    before = start.config if start else {}
     about = {
         "length_penalty": plan.length_penalty,
         "length_ratio": plan.length_ratio,
         "typed": conventions and asdict(conventions),
-        "languages": corpus.languages
-        or (start and start.config.get("languages")),
+        "languages": corpus.languages or before.get("languages"),
         "request": request.stored(),
         "settings": asdict(plan.settings),
         "hardware": describe(device),
@@ -210,16 +201,22 @@ def _run(
         model_folder.save(folder, model, tokenizer, about)
         checkpoints.remove(folder)
         say(f"Saved the model in {folder}.")
-        if held_out := [
-            pair
-            for at, pair in enumerate(held_out)
-            if at not in validation.dropped
-        ]:
+        if held_out:
             say(f"On {len(held_out):,} validation pairs, greedy:")
             say(_scores(translator, held_out))
             if start:
                 say(f"Before fine-tuning:\n{_scores(start, held_out)}")
     return translator
+
+
+def _encode(pairs: Iterable[Pair], tokenizer: Tokenizer, use: str) -> Encoded:
+    examples = Encoded(pairs, tokenizer)
+    if dropped := len(examples.dropped):
+        say(
+            f"Dropped {dropped:,} of {dropped + len(examples):,} {use} pairs "
+            f"for having more than {MAX_TRAINING_TOKENS} tokens on a side."
+        )
+    return examples
 
 
 def learn_text(
@@ -247,10 +244,8 @@ def learn_text(
 
 def _member_requests(recipe: Recipe, request: Request) -> list[Request]:
     assert recipe.members
-    count, (steps, _) = (
-        recipe.member_count,
-        shared_steps(recipe, request.steps),
-    )
+    count = recipe.member_count
+    steps, _ = shared_steps(recipe, request.steps)
     # No two runs share a member, whatever their seeds.
     seeds = [(count * request.seed + n) % 2**63 for n in range(count)]
     return [
@@ -299,23 +294,3 @@ def _scores(translator: Translator, pairs: list[Pair]) -> str:
     if cut := sum(warning.category is CutShort for warning in caught):
         lines.append(f"{counted(cut, 'translation')} hit the length limit.")
     return "\n".join(lines)
-
-
-def _holds(folder: Path, translator: Translator) -> bool:
-    try:
-        there = Translator.load(folder, "cpu")
-    except LabError:
-        return False
-    return _digest_of_model(there) == _digest_of_model(translator)
-
-
-def _digest_of_model(translator: Translator) -> str:
-    table = translator.model.embedding.weight.detach().cpu().numpy()
-    return f"model {hashlib.sha256(table.tobytes()).hexdigest()[:12]}"
-
-
-def _digest_of_corpus(corpus: Corpus) -> str:
-    digest = hashlib.sha256()
-    for pair in chain(corpus.train, [None], corpus.validation):
-        digest.update(json.dumps(pair).encode())
-    return digest.hexdigest()

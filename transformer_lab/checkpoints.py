@@ -1,14 +1,9 @@
-"""Keeping an unfinished run safe: checkpoint.pt, and when to write it."""
+"""An unfinished run on disk: checkpoint.pt, in this format and older ones."""
 
 import io
 import pickle
 import shutil
-import signal
-import threading
-import time
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +11,17 @@ import torch
 
 from transformer_lab.errors import LabError
 from transformer_lab.files import write_whole
-from transformer_lab.training import processes
 
 FORMAT = 3
 NAME = "checkpoint.pt"
 MEMBERS = ".members"  # the folder in which an ensemble's members train
-INTERVAL = 120.0  # seconds
+
+
+def write(path: Path, saved: dict[str, Any]) -> None:
+    """`saved` holds the run's request, plan, tokenizer and state."""
+    content = io.BytesIO()
+    torch.save(saved | {"format": FORMAT}, content)
+    write_whole({path: content.getbuffer()})
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -56,9 +56,10 @@ def read(path: Path) -> dict[str, Any]:
         # Format 1 from 0.1.0 summed the data as it was spelt in the files.
         saved["raw_data"] = "typed" not in saved["plan"]
         stages = [*saved["plan"].get("members", []), saved["plan"]]
-        *saved["member_plans"], saved["plan"] = (
-            _upgraded(stage, saved["plan"]) for stage in stages
-        )
+        plans = [_upgraded(stage, saved["plan"]) for stage in stages]
+        *members, saved["plan"] = plans
+        if len(saved.get("members", [])) < len(members):  # one is unfinished
+            saved["member_plans"] = members
     return saved
 
 
@@ -99,52 +100,11 @@ def split_members(
             "plan": saved["member_plans"][number],
             "tokenizer": saved["tokenizer"],
         }
-        Checkpoints(folder / MEMBERS / str(number) / NAME, header).save(state)
-    processes.wait()
+        write(folder / MEMBERS / str(number) / NAME, header | {"state": state})
     (folder / NAME).unlink(missing_ok=True)
 
 
 def remove(folder: Path) -> None:
     """Delete what an unfinished run keeps in the folder."""
-    if processes.rank() == 0:
-        (folder / NAME).unlink(missing_ok=True)
-        shutil.rmtree(folder / MEMBERS, ignore_errors=True)
-
-
-class Checkpoints:
-    """Saves the loop's `state` beside a `header` that describes the run."""
-
-    def __init__(
-        self, path: Path, header: dict[str, Any], state: Any = None
-    ) -> None:
-        self.path, self.header, self.state = path, header, state
-        self.saved_at = time.monotonic()
-        self.interrupted = False
-
-    def due(self) -> bool:
-        return time.monotonic() - self.saved_at >= INTERVAL
-
-    def save(self, state: dict[str, Any]) -> None:
-        if processes.rank() == 0:  # every process holds the same state
-            content = io.BytesIO()
-            saved = {**self.header, "format": FORMAT, "state": state}
-            torch.save(saved, content)
-            write_whole({self.path: content.getbuffer()})
-        self.saved_at = time.monotonic()
-
-    @contextmanager
-    def catching_signals(self) -> Iterator[None]:
-        """Put off Ctrl-C and SIGTERM until the step in hand is finished."""
-
-        def note(*_: object) -> None:
-            self.interrupted = True
-
-        before = {}
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                before[number] = signal.signal(number, note)
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+    (folder / NAME).unlink(missing_ok=True)
+    shutil.rmtree(folder / MEMBERS, ignore_errors=True)

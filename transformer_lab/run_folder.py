@@ -1,27 +1,31 @@
 """Deciding whether a run may use a folder, before any work is done."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from transformer_lab import model_folder
+from transformer_lab import checkpoints, model_folder
+from transformer_lab.data.corpora import Corpus
 from transformer_lab.data.tokenizer import Tokenizer
 from transformer_lab.errors import LabError
-from transformer_lab.training import checkpoints, processes
+from transformer_lab.translator import Translator
 
 _AFRESH = "choose another folder, or start afresh in this one with --overwrite"
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, first_process: bool) -> Iterator[None]:
     """Keep other runs out. The lock ends with its process, however it dies."""
     lock = FileLock(folder / ".lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if processes.rank() == 0:
+        if first_process:
             lock.acquire(timeout=0)
     except Timeout:
         raise LabError(
@@ -119,3 +123,27 @@ def _shown(value: Any) -> str:
     if isinstance(value, dict):
         return "custom"
     return "unset" if value is None else str(value)
+
+
+def refuse_to_replace(folder: Path, start: Translator) -> None:
+    try:
+        there = Translator.load(folder, "cpu")
+    except LabError:
+        return
+    if digest_of_model(there) == digest_of_model(start):
+        raise LabError(
+            f"{folder} holds the model that this run starts from. Choose "
+            "another folder, so that both are kept."
+        )
+
+
+def digest_of_model(translator: Translator) -> str:
+    table = translator.model.embedding.weight.detach().cpu().numpy()
+    return f"model {hashlib.sha256(table.tobytes()).hexdigest()[:12]}"
+
+
+def digest_of_corpus(corpus: Corpus) -> str:
+    digest = hashlib.sha256()
+    for pair in chain(corpus.train, [None], corpus.validation):
+        digest.update(json.dumps(pair).encode())
+    return digest.hexdigest()
