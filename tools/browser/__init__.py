@@ -56,6 +56,7 @@ def chromium() -> Iterator[Browser]:
 
 def visit(page: Page, address: str) -> None:
     """Load a page, and wait until its maths is typeset."""
+    page.set_default_timeout(300_000)  # a busy machine needs over 30 seconds
     page.goto(address)
     page.evaluate("window.MathJax?.startup?.promise")
     page.evaluate("document.fonts.ready.then(() => null)")
