@@ -2,9 +2,11 @@
 
 Run with: python -m experiments.weights.typed [MODEL]   (the tuning half only)
 
-`typed_sentences.tsv` is model-labelled: a language model wrote its sentences
-and their rules. A rule looks for key words, so a pass does not mean that the
-German is right. Rules are joined by " & ", and all must hold:
+There are three lists: "typed" for ways of typing, "general" for subjects, and
+"reported" for sentences that an earlier model got wrong. They are
+model-labelled: a language model wrote the sentences and their rules. A rule
+looks for key words, so a pass does not mean that the German is right. Rules
+are joined by " & ", and all must hold:
 
     =text     the translation has exactly this text
     #pattern  it has this regular expression, and no digit on either side
@@ -20,13 +22,14 @@ from pathlib import Path
 
 from transformer_lab import Translator
 
-SENTENCES = Path(__file__).with_name("typed_sentences.tsv")
+LISTS = "typed", "general", "reported"
 _THRICE = re.compile(r"(?i)([^\W\d].{1,40}?)(?:\W*\1){2}")
 
 
-def cases(half: str) -> list[dict[str, str]]:
+def cases(half: str, name: str = "typed") -> list[dict[str, str]]:
     """The rows of the "tuning" half or the "final" one."""
-    with SENTENCES.open(encoding="utf-8", newline="") as file:
+    path = Path(__file__).with_name(f"{name}_sentences.tsv")
+    with path.open(encoding="utf-8", newline="") as file:
         rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
         return [row for row in rows if row["half"] == half]
 
@@ -43,9 +46,11 @@ def passes(case: dict[str, str], translation: str) -> bool:
     return not loops and all(map(holds, case["rules"].split(" & ")))
 
 
-def by_kind(translator: Translator, half: str) -> dict[str, dict]:
+def by_kind(
+    translator: Translator, half: str, name: str = "typed"
+) -> dict[str, dict]:
     """For each kind: how many passed, of how many, and the failures."""
-    rows = cases(half)
+    rows = cases(half, name)
     kinds: dict[str, dict] = {}
     found = translator.translate([case["typed"] for case in rows])
     for case, translation in zip(rows, found, strict=True):
@@ -61,10 +66,11 @@ def by_kind(translator: Translator, half: str) -> dict[str, dict]:
 
 
 def show(translator: Translator) -> None:
-    for name, kind in by_kind(translator, "tuning").items():
-        print(f"{name}: {kind['passed']} of {kind['of']}")
-        for typed, translation in kind["failures"].items():
-            print(f"    {typed}  ->  {translation}")
+    for name in LISTS:
+        for title, kind in by_kind(translator, "tuning", name).items():
+            print(f"{title}: {kind['passed']} of {kind['of']}")
+            for typed, translation in kind["failures"].items():
+                print(f"    {typed}  ->  {translation}")
 
 
 if __name__ == "__main__":
