@@ -30,6 +30,12 @@ def repaired(german: str, known: Counter[str]) -> str:
     return re.sub(rf"(?<!\w){UNKNOWN}([a-zäöüß]+)", repair, german)
 
 
+def _numbers(text: str) -> list[str]:
+    """The digits of each number: 1,500 and 1.500 and 1 500 are alike."""
+    joined = re.sub(r"(?<=\d)(?:[.,:]| (?=\d{3}\b))(?=\d)", "", text)
+    return sorted(re.findall(r"\d+", joined))
+
+
 def fault(english: str, german: str) -> str | None:
     """The reason to drop a pair, if it has one."""
     if UNKNOWN in german:
@@ -45,7 +51,7 @@ def fault(english: str, german: str) -> str | None:
     looping = _LOOP.search(german) and not _LOOP.search(english)
     if looping or len(german) > 1.6 * len(english) + 15:
         return "too long or looping"
-    if sorted(re.findall(r"\d", english)) != sorted(re.findall(r"\d", german)):
+    if _numbers(english) != _numbers(german):
         return "number changed"
     quotes = len(re.findall('["„“”«»]', german))
     if quotes != english.count('"') or any(
