@@ -81,7 +81,7 @@ class Model(nn.Module):
     def run(self, stack, ids, *given, state=None, at=0):
         width = self.table.size(1)
         places = sinusoidal_positions(at + ids.size(1), width)[at:]
-        x = self.drop(self.table[ids] * width**0.5 + places)
+        x = self.drop(self.table[ids] * width**0.5 + places.to(ids.device))
         for layer in self.stacks[stack]:
             x = layer(x, *given, state=state)
         x = self.norms[stack](x)
@@ -89,7 +89,7 @@ class Model(nn.Module):
 
     def forward(self, source, target):
         mask = source[:, None, None] > 0
-        order = torch.arange(target.size(1))
+        order = torch.arange(target.size(1), device=target.device)
         causal = order[:, None] >= order
         return self.run(1, target, self.run(0, source, mask), causal, mask)
 
@@ -160,7 +160,9 @@ def my_fit(model, batches, peak):
         optimiser, lambda step: math.sin(math.pi * step / len(batches))
     )
     losses = []
-    for source, target, labels in batches:
+    device = next(model.parameters()).device
+    for batch in batches:
+        source, target, labels = [ids.to(device) for ids in batch]
         loss = F.cross_entropy(
             model(source, target)[labels > 0], labels[labels > 0]
         )

@@ -172,6 +172,13 @@ NORM_MISTAKES = [
         "of each should there be?",
     ),
     Mistake(
+        "layernorm-axis",
+        lambda x, *rest: _normed(x, *rest, axes=tuple(range(1, x.dim()))),
+        "You take the mean and the variance over every axis but the first, "
+        "so all the tokens of a sentence share them. Each token needs its "
+        "own. Which axis holds one token's features?",
+    ),
+    Mistake(
         "gain-and-bias",
         lambda x, gain, bias, eps=1e-5: F.layer_norm(x, gain.shape, eps=eps),
         "The standardising is right, but `gain` and `bias` have no effect. "

@@ -168,6 +168,23 @@ EXERCISES = [
                 "You always keep the best token, but yours may still add up "
                 "to less than p. The token that crosses the line stays too.",
             ),
+            *(
+                Mistake(
+                    "one-minus-p",
+                    answer,
+                    "You compare the running total with 1 - p. Your total "
+                    "starts at the likeliest token, so compare it with p.",
+                )
+                for answer in [
+                    lambda x, p: keep_nucleus(x, 1 - p),
+                    lambda x, p: keep_nucleus(x, max(1 - p, 1e-6)),
+                    lambda x, p: _only(x, _running(x) <= 1 - p),
+                    lambda x, p: _only(x, _running(x) > 1 - p),
+                    lambda x, p: _only(
+                        x, (_running(x) <= 1 - p) | (_ranks(x) == 0)
+                    ),
+                ]
+            ),
             Mistake(
                 "not-rescaled",
                 lambda x, p: x.softmax(dim=-1) * (keep_nucleus(x, p) > 0),

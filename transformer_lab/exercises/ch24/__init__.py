@@ -269,6 +269,29 @@ class _Unplaced(Transformer):
         return self.dropout(self.embedding(tokens))
 
 
+class _Fused(Attention):
+    def forward(self, *given: Any, **named: Any) -> Tensor:
+        y = super().forward(*given, **named)
+        return F.scaled_dot_product_attention(y, y, y, dropout_p=0.1)
+
+
+class _PlainAttribute(Transformer):
+    def embed(self, tokens: Tensor, start: int = 0) -> Tensor:
+        self.waves = torch.zeros(self.embedding.embedding_dim)
+        return super().embed(tokens, start) + self.waves
+
+
+class _Softmax(Transformer):
+    def forward(self, source: Tensor, target: Tensor) -> Tensor:
+        return super().forward(source, target).softmax(dim=-1)
+
+
+def _one_layer_repeated(**sizes: Any) -> nn.Module:
+    model = Transformer(**sizes)
+    model.encoder = nn.ModuleList([model.encoder[0]] * len(model.encoder))
+    return model
+
+
 def _loud(**sizes: Any) -> nn.Module:
     model = Transformer(**sizes)
     model.embedding.reset_parameters()
@@ -329,6 +352,10 @@ def _rewritten(name: str, old: str, new: str) -> Any:
     return names[name]
 
 
+def _slip(symptom: str, name: str, old: str, new: str) -> Mistake:
+    return _symptom(symptom, _rewritten(name, old, new))
+
+
 def _search_slip(name: str, old: str, new: str, message: str) -> Mistake:
     search = _rewritten("beam_search", old, new)
     return Mistake(name, lambda: (loaded, search), message)
@@ -360,6 +387,8 @@ def _one_by_one(model: Any, source: Tensor, limits: Tensor, *rest: Any) -> Any:
 
 Milestone = partial(Exercise, gradients=False, tolerance=1e-3)
 LAYER_CASES = [(12, 3, 20), (8, 1, 6)]
+# Both stacks have several layers, so that a repeated one shows.
+MODEL_CASE = SIZES | {"vocabulary": 200, "width": 24, "encoder_layers": 3}
 
 EXERCISES = [
     Milestone(
@@ -376,6 +405,11 @@ EXERCISES = [
                 "padding-attended",
                 _hooked(Attention, "", lambda x, m, mask: (x, m, mask | True)),
             ),
+            _symptom(
+                "mask-inverted",
+                _hooked(Attention, "", lambda x, m, mask: (x, m, ~mask)),
+            ),
+            _symptom("fused-dropout", _Fused),
         ],
     ),
     Milestone(
@@ -424,11 +458,16 @@ EXERCISES = [
         stub=my_translator_model,
         solution=Transformer,
         parts=[Transformer],
-        cases=lambda: [SIZES | {"vocabulary": 200, "width": 24}],
+        cases=lambda: [MODEL_CASE],
         observe=behaviours.observe_model,
         mistakes=[
             _symptom("order-ignored", _Unplaced),
             _symptom("first-loss", _loud),
+            _symptom("shared-by-accident", _one_layer_repeated),
+            _symptom("returns-softmax", _Softmax),
+            _symptom("attribute-on-cpu", _PlainAttribute),
+            _slip("mask-on-cpu", "Transformer", "target.new_", "torch."),
+            _slip("positions-on-cpu", "Transformer", "tokens.device", "None"),
         ],
     ),
     Milestone(
@@ -491,8 +530,12 @@ EXERCISES = [
         mistakes=[
             _symptom("pairs-lost", lambda *given: epoch(*given)[:-1]),
             _symptom(
-                "target-shift",
+                "labels-not-shifted",
                 lambda *given: [(s, t, t) for s, t, _ in epoch(*given)],
+            ),
+            _symptom(
+                "target-shift",
+                lambda *given: [(s, y, y) for s, _, y in epoch(*given)],
             ),
             _symptom("not-shuffled", lambda p, n, _: epoch(p, n, 0)),
         ],
@@ -508,6 +551,11 @@ EXERCISES = [
             _symptom("gradients-accumulate", _keeping_gradients),
             _symptom("pad-in-loss", _scoring_padding),
             _symptom("no-schedule", lambda m, b, _: fit(m, b, 1e-3)),
+            _symptom(
+                "loss-against-target",
+                lambda m, b, peak: fit(m, [(s, t, t) for s, t, _ in b], peak),
+            ),
+            _slip("batch-on-cpu", "fit", ".to(device)", ""),
         ],
     ),
     Milestone(
@@ -539,6 +587,12 @@ EXERCISES = [
         mistakes=[
             _symptom("not-batched", lambda: (loaded, _one_by_one)),
             _search_slip(
+                "decoding-on-cpu",
+                "source.new_full",
+                "torch.full",
+                SYMPTOMS["decoding-on-cpu"],
+            ),
+            _search_slip(
                 "cache-not-gathered",
                 "(k[rows], v[rows])",
                 "(k, v)",
@@ -560,7 +614,7 @@ EXERCISES = [
                 "logits[:, [PAD, UNK, BOS]] = -torch.inf\n"
                 "        extended = logits.log_softmax(dim=-1)",
                 "extended = logits.log_softmax(-1).index_fill("
-                "1, torch.arange(EOS), -torch.inf)",
+                "1, source.new_tensor([PAD, UNK, BOS]), -torch.inf)",
                 "PAD, UNK and BOS still take their share of the probability. "
                 "Ban them before the log-softmax.",
             ),

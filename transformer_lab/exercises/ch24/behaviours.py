@@ -13,13 +13,22 @@ from torch import Tensor, nn
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.overrides import TorchFunctionMode
 
-from transformer_lab.checking.values import float_tensors
+from transformer_lab.checking.values import float_tensors, leaves
 from transformer_lab.errors import LabError
+from transformer_lab.exercises.ch24.pretend_gpu import LeftBehind, run_on_gpu
 from transformer_lab.tokens import BOS, EOS, PAD
 
 SYMPTOMS = {
     "unused-parameter": "Some parameters get no gradient. Is one layer "
     "called twice, and another never?",
+    "shared-by-accident": "A list holds the same module several times, so "
+    "those layers share their parameters. `[layer] * n` repeats one object. "
+    "Build a new layer for each place.",
+    "mask-inverted": "Your mask is reversed: it hides the keys where it is "
+    "True. True means may attend, so hide the scores where it is False.",
+    "not-a-number": "The output has NaN. Softmax gives NaN when every score "
+    "in a row is minus infinity. Is a mask reversed? It must be True where a "
+    "query may attend.",
     "padding-attended": "Changing what lies under the padding changed the "
     "output. Does every attention get its mask, with True for may attend?",
     "batch-mates": "A sentence gives one result alone and another in a "
@@ -36,6 +45,9 @@ SYMPTOMS = {
     "cross-attention's keys and values come from?",
     "dropout-at-inference": "In eval mode, two calls give different results. "
     "`nn.Dropout` knows the mode, and `F.dropout` has to be told.",
+    "fused-dropout": "In eval mode, two calls give different results. "
+    "`scaled_dot_product_attention` does not know the mode, and always uses "
+    "its `dropout_p`. This milestone has no dropout inside the attention.",
     "dropout-missing": "With a dropout of 1 in training, every sublayer "
     "should add nothing to its input. Is dropout on each one's "
     "result alone, and does every part get the `dropout` argument?",
@@ -47,6 +59,21 @@ SYMPTOMS = {
     "Does every sublayer read through one?",
     "order-ignored": "The model cannot tell one position from another. Are "
     "the sinusoids added to both the source and the target?",
+    "returns-softmax": "Your model returns a softmax or a log-softmax. Return "
+    "the logits: `cross_entropy` applies the softmax itself.",
+    "attribute-on-cpu": "This would fail on a GPU. A tensor that is a plain "
+    "attribute of a module, such as a table of sinusoids, stays on the CPU "
+    "when the model moves. Keep it with `register_buffer`.",
+    "mask-on-cpu": "This would fail on a GPU, because a mask is made on the "
+    "CPU. Make it with `device=target.device`.",
+    "positions-on-cpu": "This would fail on a GPU, because the model makes a "
+    "tensor on the CPU, probably for the positions. Give each `torch.arange` "
+    "and `torch.zeros` the `device=` of the input.",
+    "decoding-on-cpu": "This would fail on a GPU, because your decoding makes "
+    "a tensor on the CPU. Make the prefixes, scores, row numbers and cache "
+    "with `device=source.device`.",
+    "batch-on-cpu": "This would fail on a GPU, because the batch stays on the "
+    "CPU. Move all three tensors to `next(model.parameters()).device`.",
     "first-loss": "Before any training, the loss is far above ln V. The tied "
     "table makes the logits, so how large are its entries at the start?",
     "table-scale": "The embedding table's entries should start with a "
@@ -59,6 +86,9 @@ SYMPTOMS = {
     "last group kept?",
     "target-shift": "The rows should be source + EOS, BOS + target and "
     "target + EOS, each followed by PAD.",
+    "labels-not-shifted": "Your labels are not shifted, so the model would "
+    "learn to copy its input. Each label is the token after the target's "
+    "token: the labels have no BOS, and end with EOS.",
     "over-budget": "A batch of several pairs is over the budget. Count rows "
     "times the longest row, with its BOS or EOS.",
     "wasted-padding": "There are far more batches than the text needs. Sort "
@@ -67,11 +97,13 @@ SYMPTOMS = {
     "batches should not come shortest first. Shuffle before the sort, and "
     "again after the grouping.",
     "not-seeded": "The same seed gave other batches.",
-    "steps-miscounted": "Make one forward pass and one step of a "
-    "`torch.optim` optimiser for each batch, in the order given.",
+    "steps-miscounted": "For each batch, in the order given, show the model "
+    "each pair once, and then make one step of a `torch.optim` optimiser.",
     "eval-mode": "The model was in eval mode, so it trained with no dropout.",
     "gradients-accumulate": "A backward pass met the gradients of the one "
     "before. `backward` adds to whatever is there.",
+    "gradients-lost": "You clear the gradients between two parts of one "
+    "batch, so the step learns from the last part only.",
     "pad-in-loss": "The model is being taught to predict padding.",
     "not-clipped": "A step was taken with a gradient longer than 1.",
     "no-schedule": "The learning rate should start below half of `peak`, "
@@ -80,6 +112,8 @@ SYMPTOMS = {
     "label. For this model the first is ln V.",
     "nothing-learned": "The loop ran, but the model has not learned its "
     "batches. Is the loss taken against `labels`?",
+    "loss-against-target": "The model has learned to copy its input. Take the "
+    "loss against `labels`, which are shifted by one, not against `target`.",
     "softmax-before-loss": "The model learned, but its loss stayed high. "
     "`cross_entropy` takes logits, and applies the softmax itself.",
     "no-cache": "The result is right, but the arithmetic is far more than a "
@@ -115,6 +149,10 @@ def built(module: Any, count: int, parts: str) -> nn.Module:
         raise LabError("Return an instance of an `nn.Module`.")
     if any(isinstance(m, nn.MultiheadAttention) for m in module.modules()):
         raise LabError("This time, write the attention yourself.")
+    for part in module.modules():
+        if isinstance(part, nn.ModuleList | nn.Sequential):
+            layers = [layer for layer in part if trained(layer)]
+            expect(len(set(layers)) == len(layers), "shared-by-accident")
     found = sum(p.numel() for p in trained(module))
     if found != count:
         advice = "Is there a layer that the milestone does not ask for?"
@@ -127,6 +165,23 @@ def built(module: Any, count: int, parts: str) -> nn.Module:
     return module.eval()
 
 
+class _NoFusedDropout(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func is F.scaled_dot_product_attention:
+            dropout = args[4] if len(args) > 4 else kwargs.get("dropout_p")
+            expect(not dropout, "fused-dropout")
+        return func(*args, **kwargs)
+
+
+def _reversed(module: nn.Module, inputs: tuple[Tensor, ...]) -> bool:
+    """Whether the output has no NaN once we reverse the masks."""
+    flipped = [~x if x.dtype == torch.bool else x for x in inputs]
+    return bool(module(*flipped).isfinite().all())
+
+
 def shaken(module: nn.Module, shape: tuple[int, ...], *inputs: Any) -> Tensor:
     """Give it large random parameters, so that faults show, and run it."""
     for p in trained(module):
@@ -136,12 +191,41 @@ def shaken(module: nn.Module, shape: tuple[int, ...], *inputs: Any) -> Tensor:
     if found != shape:
         raise LabError(f"Return one tensor of shape {shape}, not {found}.")
     if not output.isfinite().all():
-        raise LabError("The output has NaN. Is a whole row of scores masked?")
-    expect(same(module(*inputs), output), "dropout-at-inference")
+        expect(not _reversed(module, inputs), "mask-inverted")
+        raise LabError(SYMPTOMS["not-a-number"])
+    if not same(module(*inputs), output):
+        with _NoFusedDropout():
+            module(*inputs)
+        raise LabError(SYMPTOMS["dropout-at-inference"])
     (output * torch.randn(shape)).sum().backward()
     for p in trained(module):
         expect(p.grad is not None, "unused-parameter")
     return output
+
+
+def works_on_gpu(
+    symptom: str, function: Callable[..., Any], model: nn.Module, *given: Any
+) -> None:
+    """Call `function(model, *given)` as if the model were on a GPU."""
+    try:
+        run_on_gpu(function, model, *given)
+    except LeftBehind as error:
+        attributes = [list(vars(part).values()) for part in model.modules()]
+        storage = error.tensor.untyped_storage().data_ptr()
+        if any(
+            x.untyped_storage().data_ptr() == storage
+            for x in leaves(attributes)
+            if isinstance(x, Tensor)
+        ):
+            symptom = "attribute-on-cpu"
+        elif symptom == "positions-on-cpu" and _is_mask(error.tensor):
+            symptom = "mask-on-cpu"
+        raise LabError(SYMPTOMS[symptom]) from None
+
+
+def _is_mask(tensor: Tensor) -> bool:
+    """A mask is boolean, or is added to the scores and has -inf or so."""
+    return tensor.dtype == torch.bool or bool(tensor.min() < -1000)
 
 
 def filled(module: nn.Module, value: float) -> nn.Module:
@@ -174,7 +258,12 @@ def observe_attention(answer: Any, width: int, heads: int) -> bool:
         same(attend(x[:, :1], memory, MASK), output[:, :1]), "queries-mixed"
     )
     hidden = attend(x, under_padding(memory), MASK)
-    expect(same(hidden, output), "padding-attended")
+    if not same(hidden, output):
+        # A fused attention, or -1e9, gives no NaN for a reversed mask.
+        one = attend(x, memory, ~MASK)[1]
+        other = attend(x, under_padding(memory), ~MASK)[1]
+        expect(not same(one, other), "mask-inverted")
+        raise LabError(SYMPTOMS["padding-attended"])
     expect(
         same(attend(x[1:], memory[1:], MASK[1:]), output[1:]), "batch-mates"
     )
@@ -244,6 +333,8 @@ def observe_model(answer: Any, sizes: dict[str, Any]) -> bool:
     parts = "one table for all three jobs, the layers, and two final norms"
     model = built(answer(**sizes), size, parts)
     logits = shaken(model, (2, 5, vocabulary), SOURCE, TARGET)
+    for total in (logits.sum(-1), logits.exp().sum(-1)):
+        expect(not same(total, torch.ones(2, 5)), "returns-softmax")
     expect(_table(model).grad.abs().median() > 0, "table-detached")
     later = TARGET.index_fill(1, torch.tensor([3, 4]), 10)
     expect(same(model(SOURCE, later)[:, :3], logits[:, :3]), "future-leak")
@@ -265,6 +356,9 @@ def observe_model(answer: Any, sizes: dict[str, Any]) -> bool:
         bool(p.grad.any()) for p in trained(blind) if p.grad is not None
     )
     expect(reached <= 3, "dropout-missing")  # the table, and the last norm
+    works_on_gpu(
+        "positions-on-cpu", nn.Module.__call__, answer(**sizes), SOURCE, TARGET
+    )
 
     model = answer(**sizes | {"dropout": 0.0})
     spread = _table(model).std() * math.sqrt(width)
@@ -288,6 +382,7 @@ def observe_batches(answer: Any, pairs: list[Any], budget: int) -> bool:
         for batch in answer(pairs, budget, seed):
             if [getattr(x, "dtype", None) for x in batch] != [torch.long] * 3:
                 raise LabError("A batch is three tensors of integers.")
+            expect(BOS not in batch[2], "labels-not-shifted")
             size = max(x.numel() for x in batch)
             expect(len(batch[0]) == 1 or size <= budget, "over-budget")
             groups.append([*zip(*(x.tolist() for x in batch), strict=True)])
@@ -313,6 +408,12 @@ def observe_batches(answer: Any, pairs: list[Any], budget: int) -> bool:
     return True
 
 
+def _pairs(source: Tensor, target: Tensor) -> list[list[int]]:
+    """Each row's source and target ids, without the padding."""
+    rows = torch.cat([source, target], dim=1).tolist()
+    return [[token for token in row if token != PAD] for row in rows]
+
+
 class _Spy(nn.Module):
     """A table of next tokens, which watches how it is trained."""
 
@@ -320,12 +421,18 @@ class _Spy(nn.Module):
         super().__init__()
         self.table = nn.Parameter(torch.zeros(10, 10))
         self.table.register_hook(self.before_adding)
-        self.seen: list[list[int]] = []
+        self.seen: list[list[list[int]]] = []  # the pairs of each batch
+        self.backward_passes = 0  # for the newest batch
         self.rates: list[float] = []
 
     def forward(self, source: Tensor, target: Tensor) -> Tensor:
         expect(self.training, "eval-mode")
-        self.seen.append(source[0].tolist() + target[0].tolist())
+        # A batch may come in parts, whose gradients are accumulated.
+        if not self.seen or len(self.seen[-1]) >= len(SOURCE):
+            self.seen.append([])
+            self.backward_passes = 0
+        self.seen[-1] += _pairs(source, target)
+        expect(source.device == self.table.device, "batch-on-cpu")
         logits = 20 * self.table[target]
         logits.register_hook(
             lambda grad: expect(not grad[target == PAD].any(), "pad-in-loss")
@@ -334,7 +441,12 @@ class _Spy(nn.Module):
 
     def before_adding(self, _: Tensor) -> None:
         old = self.table.grad
-        expect(old is None or not old.any(), "gradients-accumulate")
+        cleared = old is None or not old.any()
+        if self.backward_passes:
+            expect(not cleared, "gradients-lost")
+        else:
+            expect(cleared, "gradients-accumulate")
+        self.backward_passes += 1
 
     def before_step(self, optimiser: Any, *_: Any) -> None:
         grad = self.table.grad
@@ -349,9 +461,9 @@ def observe_loop(answer: Any, steps: int, peak: float) -> bool:
     model = _Spy().eval()
     with register_optimizer_step_pre_hook(model.before_step):
         losses = answer(model, batches, peak)
-    fed = [batch[0][0].tolist() + batch[1][0].tolist() for batch in batches]
-    rates = model.rates
-    expect(model.seen == fed and len(rates) == steps, "steps-miscounted")
+    fed = [sorted(_pairs(*batch[:2])) for batch in batches]
+    shown, rates = [sorted(pairs) for pairs in model.seen], model.rates
+    expect(shown == fed and len(rates) == steps, "steps-miscounted")
     if not (
         max(rates[0], rates[-1]) < peak / 2
         and 0.95 < max(rates) / peak < 1.001
@@ -365,13 +477,19 @@ def observe_loop(answer: Any, steps: int, peak: float) -> bool:
     listed = isinstance(losses, list) and len(losses) == steps
     expect(listed and abs(losses[0] - math.log(10)) < 1e-3, "loss-misreported")
     chances = (20 * model.table[target[0]]).softmax(-1)
+    expect(chances[range(4), target[0]].min() < 0.5, "loss-against-target")
     expect(chances[range(4), labels[0]].min() > 0.5, "nothing-learned")
     expect(losses[-1] < 1.3, "softmax-before-loss")
+    works_on_gpu("batch-on-cpu", answer, _Spy(), batches, peak)
     return True
 
 
 class _Products(TorchFunctionMode):
-    """Counts roughly, but far more quickly than torch's FlopCounterMode."""
+    """Counts roughly, but far more quickly than torch's FlopCounterMode.
+
+    Only products with a weight matrix count as work. Those of attention do
+    not, so that a cache may have a fixed size and a mask.
+    """
 
     NAMES = ("linear", "matmul", "__matmul__", "einsum", "mm", "bmm", "addmm")
     work = calls = 0
@@ -382,7 +500,9 @@ class _Products(TorchFunctionMode):
         result = func(*args, **kwargs or {})
         if func.__name__ in self.NAMES:
             self.calls += 1
-            self.work += result.numel() * float_tensors(args)[0].size(-1)
+            factors = float_tensors(args)
+            if any(x.dim() < 3 or type(x) is nn.Parameter for x in factors):
+                self.work += result.numel() * factors[0].size(-1)
         return result
 
 
@@ -413,6 +533,8 @@ def observe_steps(answer: Any, sizes: dict, weights: dict) -> Tensor:
         whole_flops, whole_calls = cost(model, SOURCE, target)
         expect(flops < 1.5 * whole_flops, "no-cache")
         expect(calls > 2 * whole_calls, "all-at-once")
+        model, _ = loaded_by(answer, sizes, weights)
+        works_on_gpu("decoding-on-cpu", stepwise, model, SOURCE, TARGET[:, :3])
     return logits
 
 
@@ -433,4 +555,6 @@ def observe_search(
         more_flops, more_calls = cost(search, model, *three, beam, alpha)
         expect(more_calls < calls, "not-batched")
         expect(flops < 2.4 * more_flops / 3, "no-cache")
+        model, _ = loaded_by(answer, sizes, weights)
+        works_on_gpu("decoding-on-cpu", search, model, *three, beam, alpha)
     return found
