@@ -28,13 +28,14 @@ sphinx:
   local_extensions:
     rendering: book/_ext
     publishing: book/_ext
+    linking: book/_ext
     searching: book/_ext
     viewer: book/_ext
   config:
     include_patterns: ["book/**", "notebooks/*", "chapters/*/notes.md"]
     html_static_path: [book/_static]
-    html_css_files: [course.css]
-    html_js_files: [course.js]
+    html_css_files: [course.css, print.css]
+    html_js_files: [course.js, terms.js, search.js]
     html_copy_source: false
     html_use_index: false
     html_show_copyright: false

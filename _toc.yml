@@ -7,6 +7,7 @@ parts:
       - file: book/setup
       - file: notebooks/primer
       - file: book/notation
+      - file: book/glossary
 # <!-- contents -->
 
   - caption: "Prologue"
@@ -63,7 +64,6 @@ parts:
 # <!-- end -->
   - caption: Reference
     chapters:
-      - file: book/glossary
       - file: book/translating
       - file: book/own_text
       - file: book/training

@@ -1,6 +1,7 @@
 """Build one page of the book and photograph it at desktop and phone width."""
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
@@ -31,20 +32,30 @@ def locate(name: str) -> Path:
     raise LabError(f"No chapter or page in book/ is called {name}.")
 
 
-def build(source: Path, folder: Path) -> Path:
-    """Build a book of one page in `folder`. Returns the page's HTML file."""
+def copy_page(source: Path, folder: Path) -> Path:
+    """Copy a page into a small book. Returns its path within the book."""
     page = Path(source.parent.name, source.name)
     if source.is_relative_to(ROOT):
         page = source.relative_to(ROOT)
-    (folder / page).parent.mkdir(parents=True)
+    (folder / page).parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(source, folder / page)
+    return page
+
+
+def build(source: Path, folder: Path, *others: Path) -> Path:
+    """Build a book of a few pages in `folder`. Returns the first's HTML."""
+    page = copy_page(source, folder)
+    contents = f"root: {page.as_posix()}\n"
+    if others:
+        files = [{"file": copy_page(x, folder).as_posix()} for x in others]
+        contents += f"entries: {json.dumps(files)}\n"
     shutil.copytree(ROOT / "book/_static", folder / "book/_static")
     for image in ROOT.glob("book/**/*.*"):
         if image.suffix in (".png", ".svg"):
             copy = folder / image.relative_to(ROOT)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(image, copy)
-    (folder / "_toc.yml").write_text(f"root: {page.as_posix()}\n")
+    (folder / "_toc.yml").write_text(contents)
     result = subprocess.run(
         [
             JUPYTER_BOOK,

@@ -27,6 +27,11 @@ from transformer_lab.teaching.notebooks import without_links
 WHEEL = f"transformer_lab-{__version__}-py3-none-any.whl"
 COLAB = "https://colab.research.google.com/github/{}/blob/gh-pages/notebooks"
 SHARED = "mathjax.js"  # beside the decks, so that their folder works alone
+UNPUBLISHED = """<p class="launch-help">To run this chapter in
+<a href="https://colab.research.google.com">Colab</a>, download the notebook
+and the wheel. The wheel is the course's Python package, in one file. In Colab,
+choose <em>File</em>, then <em>Upload notebook</em>. Then drag the wheel into
+the <em>Files</em> panel.</p>"""
 
 
 def repository() -> str:
@@ -53,6 +58,8 @@ def add_buttons(app: Sphinx, tree: nodes.document) -> None:
         address = f"{COLAB.format(repository())}/{name}.ipynb"
         links.insert(0, f'<a href="{address}">Open in Colab</a>')
     bar = f'<nav class="launch" aria-label="Run">{"".join(links)}</nav>'
+    if not repository():
+        bar += UNPUBLISHED
     title.parent.insert(1, nodes.raw(text=bar, format="html"))
 
 

@@ -1,5 +1,9 @@
-"""Make a search for a glossary term lead to the section that teaches it."""
+"""Make a search for a glossary term lead to the section that teaches it.
 
+book/_static/search.js tidies the list of results.
+"""
+
+import re
 import sys
 from pathlib import Path
 
@@ -27,6 +31,13 @@ def index_terms(app: Sphinx, tree: nodes.document) -> None:
         section += addnodes.index(entries=entries)
 
 
+def label_notes(app: Sphinx, page: str, source: list[str]) -> None:
+    """Without this, a chapter and its instructors' notes have one title."""
+    if page.startswith("chapters/"):
+        source[0] = re.sub(r"\A# ", "# Teaching notes: ", source[0])
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
+    app.connect("source-read", label_notes)
     app.connect("doctree-read", index_terms)
     return {"parallel_read_safe": True}

@@ -1,11 +1,13 @@
 """The saved chapters are in good order, and the tools keep them so."""
 
+import json
 import re
 from collections import Counter
 from dataclasses import replace
 
 import nbformat
 import pytest
+from myst_parser.mdit_to_docutils.base import default_slugify
 from nbformat.v4 import (
     new_code_cell,
     new_markdown_cell,
@@ -13,9 +15,9 @@ from nbformat.v4 import (
     new_output,
 )
 
-from tools import NOTEBOOKS, chapters, diagrams
+from tools import NOTEBOOKS, ROOT, chapters, diagrams
 from tools.notebooks import cells, course, hygiene
-from tools.pages.terms import terms
+from tools.pages.terms import SHARED, all_terms, terms
 from transformer_lab.checking import catalogue
 from transformer_lab.errors import LabError
 
@@ -150,12 +152,31 @@ def test_a_chapter_uses_each_of_its_terms_where_it_says(path):
 
 def test_no_two_terms_share_a_name():
     names = Counter(
-        spelling
-        for chapter in catalogue.chapters()
-        for term in terms(chapter)
-        for spelling in term.spellings()
+        spelling for term in all_terms() for spelling in term.spellings()
     )
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_each_ambiguous_word_is_a_term():
+    names = {name for term in all_terms() for name in (term.name, *term.also)}
+    assert set(SHARED["ambiguous"]) <= names
+
+
+def test_links_to_a_section_name_a_heading_of_its_chapter():
+    headings = {
+        f"{path.name}#{default_slugify(heading)}"
+        for path in NOTEBOOKS.glob("*.ipynb")
+        for cell in json.loads(path.read_text("utf-8"))["cells"]
+        if cell["cell_type"] == "markdown"
+        for heading in re.findall(r"(?m)^#+ (.*)$", "".join(cell["source"]))
+    }
+    links = {
+        (page.name, link)
+        for page in ROOT.glob("book/**/*.md")
+        for link in re.findall(r"\w+\.ipynb#[^)]+", page.read_text("utf-8"))
+    }
+    assert links
+    assert sorted(x for x in links if x[1] not in headings) == []
 
 
 def test_drift_is_found_and_mended():

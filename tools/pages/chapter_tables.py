@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from html import escape
-from itertools import count
+from itertools import count, groupby
 
 from myst_parser.mdit_to_docutils.base import default_slugify
 
 from tools.notebooks.course import Chapter, chapters
 from tools.pages.markdown import table
-from tools.pages.terms import terms
+from tools.pages.terms import all_terms
 
 
 def _parts() -> dict[str, list[Chapter]]:
@@ -46,16 +46,22 @@ def questions() -> str:
 
 
 def glossary() -> str:
-    entries = {}
-    for chapter in chapters():
-        for term in terms(chapter.number):
+    files = {chapter.number: chapter.path.name for chapter in chapters()}
+    letters, blocks = [], []
+    for letter, members in groupby(all_terms(), lambda t: t.name[0].upper()):
+        letters.append(f'<a href="#{letter.lower()}">{letter}</a>')
+        blocks.append(f"## {letter}")
+        for term in members:
             also = f" (also {', '.join(term.also)})" if term.also else ""
-            link = f"{chapter.path.name}#{default_slugify(term.section)}"
-            entries[term.name.lower()] = (
+            link = files[term.chapter]
+            if term.section:
+                link += f"#{default_slugify(term.section)}"
+            blocks.append(
                 f"{term.name}{also}\n: {term.means} "
-                f"[Chapter {int(chapter.number)}](../notebooks/{link})"
+                f"[Chapter {int(term.chapter)}](../notebooks/{link})"
             )
-    return "\n\n".join(entries[name] for name in sorted(entries))
+    bar = ['<nav class="letters" aria-label="A to Z">', *letters, "</nav>"]
+    return "\n\n".join(["\n".join(bar), *blocks])
 
 
 def downloads() -> str:
