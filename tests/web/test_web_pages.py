@@ -206,6 +206,8 @@ def test_lines_stay_lines_and_come_back_after_reload_and_back(
         assert page.locator(".translated").inner_text() == expected
         page.reload()
         assert page.locator(".translated").inner_text() == expected
+        # This stops Firefox from keeping the whole page alive for Back.
+        page.evaluate("addEventListener('unload', () => {})")
         page.get_by_role("link", name="Follow a sentence").click()
         page.wait_for_url("**/follow.html")
         page.evaluate("history.back()")
