@@ -187,7 +187,10 @@ def test_a_sentence_is_followed_and_broken_by_keyboard(
         expect(now).to_have_count(0)
 
         enter(page, "I like <b>cats</b>. And <i>dogs</i>.")
-        expect(page.locator("[data-stage=pieces]")).to_contain_text("<b>cats")
+        expect(page.locator(".translated")).to_contain_text("</b>")
+        expect(page.locator("[data-stage=pieces]")).to_contain_text(
+            "I like cats."
+        )
         expect(page.get_by_role("status").first).to_contain_text(
             "first sentence"
         )
@@ -201,11 +204,12 @@ def test_lines_stay_lines_and_come_back_after_reload_and_back(
     lines = ["Good morning", "", "the train is late", "Thank you!"]
     expected = "\n".join(everyday.translate(lines))
     with served(site) as host, opened(browser, host) as page:
+        result = page.locator(".translated")
         expect(page.locator(".box")).to_contain_text("From English to German")
         enter(page, "\n".join(lines))
-        assert page.locator(".translated").inner_text() == expected
+        expect(result).to_have_js_property("innerText", expected)
         page.reload()
-        assert page.locator(".translated").inner_text() == expected
+        expect(result).to_have_js_property("innerText", expected)
         # This stops Firefox from keeping the whole page alive for Back.
         page.evaluate("addEventListener('unload', () => {})")
         page.get_by_role("link", name="Follow a sentence").click()
@@ -213,7 +217,7 @@ def test_lines_stay_lines_and_come_back_after_reload_and_back(
         page.evaluate("history.back()")
         expect(page.locator("h1")).to_have_text("Translate")
         expect(page.locator("textarea")).to_have_value("\n".join(lines))
-        assert page.locator(".translated").inner_text() == expected
+        expect(result).to_have_js_property("innerText", expected)
 
 
 def test_words_of_low_probability_are_marked(browser, site, everyday):
