@@ -26,6 +26,7 @@ from transformer_lab import checkpoints, model_folder
 from transformer_lab.data.corpora import Corpus
 from transformer_lab.devices import pick_device
 from transformer_lab.errors import LabError
+from transformer_lab.models import TransformerConfig
 from transformer_lab.results import FOLDER
 from transformer_lab.training import (
     RECIPES,
@@ -43,7 +44,7 @@ _CPU = RECIPES["general"]
 # A GPU makes tens of epochs, so the model needs dropout.
 ON_GPU = replace(
     _CPU,
-    model=replace(_CPU.model, encoder_layers=8, dropout=0.1),  # type: ignore[call-arg]
+    model=TransformerConfig(12_000, 256, 4, 1024, 8, 2, dropout=0.1),
     settings=replace(
         _CPU.settings,
         batch_tokens=24_576,

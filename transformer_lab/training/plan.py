@@ -58,7 +58,7 @@ class Plan:
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Plan":
         rules = stored["conventions"]
-        typed = {
+        typed: dict[str, Any] = {
             "model": model_folder.described(stored["model"]),
             "settings": Settings(**stored["settings"]),
             "conventions": rules and Conventions(**rules),

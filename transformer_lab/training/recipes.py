@@ -109,7 +109,7 @@ RECIPES = {
         typed=True,
         length_penalty=1.0,
     ),
-    # The shipped everyday model: for a corpus of about a million pairs.
+    # For a corpus of about a million pairs, such as the everyday model's.
     "general": Recipe(
         model=TransformerConfig(12_000, 256, 4, 1024, 6, 2, dropout=0.0),
         settings=replace(
