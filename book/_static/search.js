@@ -1,4 +1,4 @@
-// Tidy the results of Sphinx's search.
+// Tidy the results of Sphinx's search. `capture` runs this before it starts.
 addEventListener("DOMContentLoaded", () => {
   if (typeof Search === "undefined") return; // this page does not search
   const { _performSearch: find, htmlToText: excerpt } = Search;
@@ -28,4 +28,4 @@ addEventListener("DOMContentLoaded", () => {
     }
     return excerpt(page.body.innerHTML, anchor);
   };
-});
+}, { capture: true });

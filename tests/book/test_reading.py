@@ -81,18 +81,26 @@ def book(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def open_page(book):
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def open_page(book, browser):
     """Opens a page of the book in a new tab, on a phone's screen."""
-    with served(book) as address, chromium() as browser:
 
-        def opened(name, prepare="", **options):
-            screen = {"width": PHONE, "height": 700}
-            page = browser.new_page(viewport=screen, **options)
-            page.add_init_script(prepare)
-            visit(page, f"{address}/{name}")
-            return page
+    def opened(name, prepare="", **options):
+        screen = {"width": PHONE, "height": 700}
+        page = browser.new_page(viewport=screen, **options)
+        page.add_init_script(prepare)
+        visit(page, f"{address}/{name}")
+        return page
 
+    with served(book) as address:
         yield opened
+        for context in browser.contexts:
+            context.close()
 
 
 def article(book, name):
