@@ -54,7 +54,7 @@ def looking_back() -> Drawing:
     )
     words = sheet.tokens(280, 30, ["the", "dog", "sleeps"], step=116, gap=36)
     state = sheet.box(56, 150, "*s*_{i−1}", QUERY, width=72)
-    sheet.text(56, 106, "decoder\nso far", QUERY, size=SMALL, bold=True)
+    sheet.text(56, 106, "decoder\nstate", QUERY, size=SMALL, bold=True)
     sheet.line(state.right, (words[-1].x, 150), colour=QUERY, weight=2.4)
     softmax = sheet.box(280, 210, "softmax", width=312, height=30)
     context = sheet.box(280, 350, "context *c*_{i}", ACCENT, width=130)

@@ -10,10 +10,11 @@ from torch import Tensor
 from transformer_lab.exercises import Exercise, Mistake
 
 STATEMENT = r"""
-Attention can translate one word twice and another not at all. Give it a
-record of where it has looked. The *coverage* of source token $j$ at step $i$
-is the weight that it received at all earlier steps, and it enters the score
-through a vector $u$:
+A model with attention can translate one word twice, and miss another word.
+To help it, we record how much weight each source token has had. The
+*coverage* $b_{ij}$ of source token $j$ at step $i$ is the sum of its weights
+at all earlier steps. If those were 0.1 and 0.7, the coverage is 0.8. At the
+first step it is 0. The score uses the coverage through a learned vector $u$:
 
 $$
 \begin{aligned}
@@ -23,14 +24,15 @@ e_{ij} &= v \cdot \tanh(p_i + k_j + b_{ij} \, u)
 $$
 
 The products $p_i = s_{i-1} W_s$ and $k_j = h_j W_h$ are given, as `asked` and
-`offered`. Return the weights $a_{ij}$ of every step. Padding gets none.
+`offered`. Return the weights $a_{ij}$ of every step. Padding gets
+a weight of 0.
 """
 
 
 def my_covering_attention(
     asked: Tensor, offered: Tensor, real: Tensor, u: Tensor, v: Tensor
 ) -> Tensor:
-    """Additive attention that knows where it has already looked.
+    """Additive attention whose scores also use the coverage.
 
     asked: (batch, target, units)    offered: (batch, source, units)
     real: (batch, source), False at padding    u, v: (units,)
@@ -99,19 +101,19 @@ def _varied(
 
 
 NESTED_ATTENTION = r"""
-A reader of a long text finds the right sentence, and the right word in it. Let
-a decoder with the state $s$ look twice, both times with the same additive
+A long text has many sentences, and each sentence has many words. A decoder
+with the state $s$ uses attention twice. Both times it uses the same additive
 score, $v \cdot \tanh(s W_s + h W_h)$, where $h$ is the vector being scored.
 
-1. Within each sentence, attend to its annotations. The mix is that sentence's
-   *summary*.
-2. Attend to the summaries. Their mix is the context.
+1. Within each sentence, attend to its annotations. Their weighted average is
+   that sentence's *summary*.
+2. Attend to the summaries. Their weighted average is the context.
 
 The context is then a weighted sum of all the annotations of the text. Return
 it, and each annotation's weight in that sum.
 
-Padding gets no weight. A whole sentence may be padding, and then it takes no
-part in the second look, and must put no NaN into the results or their
+Padding gets no weight. A whole sentence may be padding. Such a sentence gets
+no weight in step 2, and must not cause NaN in the results or their
 gradients. At least one token is real.
 """
 
@@ -233,35 +235,37 @@ EXERCISES = [
             Mistake(
                 "coverage-unused",
                 partial(_varied, update=lambda total, new: total),
-                "The first step is right, but the others act as if nothing "
-                "had been looked at. What should each step leave behind?",
+                "The first step is right, but the later steps use a coverage "
+                "of 0. What should each step add to the coverage?",
             ),
             Mistake(
                 "coverage-forgotten",
                 partial(_varied, update=lambda total, new: new),
-                "Two steps are right, but the third knows only of the "
-                "second. Over which steps does the sum run?",
+                "Two steps are right, but the third step's coverage has only "
+                "the second step's weights. Over which steps does the sum "
+                "run?",
             ),
             Mistake(
                 "coverage-detached",
                 partial(_varied, update=lambda old, new: old + new.detach()),
                 "The weights are right, but no gradient passes through the "
-                "coverage, so a step could not learn how its look affects "
-                "the later ones. Do you detach what you add up?",
+                "coverage. So the model could not learn how one step affects "
+                "the later steps. Do you detach the weights that you add up?",
             ),
             Mistake(
                 "wrong-scale",
                 lambda asked, offered, real, u, v: covering_attention(
                     asked, offered, real, u, v / math.sqrt(len(v))
                 ),
-                "Your weights are too flat: you divide the scores by the "
-                "root of the number of units. Does the equation?",
+                "Your weights are too close to equal, because you divide the "
+                "scores by the square root of the number of units. Does the "
+                "formula have that division?",
             ),
             Mistake(
                 "softmax-axis",
                 partial(_varied, axis=0),
-                "Your weights sum to 1 over the batch. Among what should "
-                "one step share its weight?",
+                "Your weights sum to 1 over the batch. Over which axis "
+                "should one step's weights sum to 1?",
             ),
             Mistake(
                 "padding-attended",
@@ -283,8 +287,8 @@ EXERCISES = [
             Mistake(
                 "one-look",
                 partial(_nested_wrongly, fault="flat"),
-                "You take one softmax over all the words of the text. Among "
-                "which words does the first look share its weight?",
+                "You take one softmax over all the words of the text. Over "
+                "which words does the softmax of step 1 run?",
             ),
             Mistake(
                 "first-weights-only",
@@ -295,8 +299,8 @@ EXERCISES = [
             Mistake(
                 "padding-attended",
                 partial(_nested_wrongly, fault="empty"),
-                "A sentence that is all padding gets a share of the second "
-                "look. Which summaries are real?",
+                "A sentence that is all padding gets weight in step 2. Which "
+                "summaries are real?",
             ),
             Mistake(
                 "empty-softmax",

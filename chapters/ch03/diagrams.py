@@ -17,14 +17,14 @@ def look_or_step_first() -> Drawing:
     """One decoder step in Bahdanau's order, and one in Luong's."""
     sheet = Drawing(
         390,
-        "Bahdanau's decoder looks with the old state, then takes a GRU step "
-        "on the context and the previous word. Luong's takes the step "
-        "first, looks with the new state, and feeds its output into the "
-        "next step.",
+        "Bahdanau's decoder computes attention with the old state, then "
+        "takes a GRU step on the context and the previous word. Luong's "
+        "takes the GRU step first, computes attention with the new state, "
+        "and feeds its output into the next step.",
     )
     for y, title, labels, reader in [
-        (76, "Bahdanau: look, then step", ["look", "GRU"], 1),
-        (252, "Luong: step, then look", ["GRU", "look"], 0),
+        (76, "Bahdanau: attention first", ["attention", "GRU"], 1),
+        (252, "Luong: GRU step first", ["GRU", "attention"], 0),
     ]:
         sheet.text(230, y - 52, title, bold=True)
         old = sheet.box(
@@ -32,7 +32,7 @@ def look_or_step_first() -> Drawing:
         )
         steps = [
             sheet.box(
-                x, y, name, WEIGHT if name == "look" else MUTED, width=70
+                x, y, name, MUTED if name == "GRU" else WEIGHT, width=84
             )
             for x, name in zip([152, 284], labels, strict=True)
         ]
@@ -43,7 +43,7 @@ def look_or_step_first() -> Drawing:
             sheet.arrow(start.right, end.left, colour=colour, weight=weight)
         between = "*c*_{i}" if reader else "*s*_{i}"
         sheet.text(216, y - 18, between, MUTED if reader else QUERY)
-        sheet.text(350, y - 18, "*s*_{i}, *c*_{i}", MUTED)
+        sheet.text(356, y - 18, "*s*_{i}, *c*_{i}", MUTED)
         for step, label, colour in [
             (steps[reader], "word", MUTED),
             (steps[1 - reader], "memory", VALUE),
@@ -70,33 +70,33 @@ def three_roles() -> Drawing:
     """Where the query, the keys and the values are in a recurrent model."""
     sheet = Drawing(
         340,
-        "The decoder's state gives the query. Each annotation is used "
-        "twice: times a matrix it is a key, and unchanged it is a value. "
-        "The query and the keys make the weights, and the weights mix the "
-        "values into the context.",
+        "The decoder's state is the query. Each annotation is used twice: "
+        "multiplied by a matrix it is a key, and unchanged it is a value. "
+        "The query and the keys give the weights. The weighted average of "
+        "the values is the context.",
     )
     state = sheet.box(76, 36, "decoder state", width=128)
     memory = sheet.box(308, 36, "annotations", width=220)
     query = sheet.box(
-        76, 130, "query\nwhat I want", QUERY, width=128, height=54, size=SMALL
+        76, 130, "query\nwhat is needed", QUERY, width=128, height=54, size=SMALL
     )
     keys = sheet.box(
-        230, 130, "keys\nhow to find it", KEY, width=128, height=54, size=SMALL
+        230, 130, "keys\nare compared", KEY, width=128, height=54, size=SMALL
     )
     values = sheet.box(
-        384, 130, "values\nwhat I get", VALUE, width=128, height=54, size=SMALL
+        384, 130, "values\nare averaged", VALUE, width=128, height=54, size=SMALL
     )
     sheet.arrow(state.bottom, query.top, colour=QUERY)
     for role, colour, label in [
         (keys, KEY, "× *W*"),
-        (values, VALUE, "as is"),
+        (values, VALUE, "copy"),
     ]:
         sheet.arrow((role.x, memory.bottom[1]), role.top, colour=colour)
         sheet.text(role.x + 8, 76, label, size=SMALL, anchor="start")
     weights = sheet.box(153, 222, "score, softmax", WEIGHT, width=150)
     sheet.arrow(query.bottom, weights.at(0.25, 0), colour=QUERY)
     sheet.arrow(keys.bottom, weights.at(0.75, 0), colour=KEY)
-    mix = sheet.box(384, 222, "mix", width=70)
+    mix = sheet.box(384, 222, "average", width=90)
     sheet.arrow(weights.right, mix.left, colour=WEIGHT, weight=2.4)
     sheet.text(286, 206, "weights", WEIGHT, size=SMALL)
     sheet.arrow(values.bottom, mix.top, colour=VALUE)
@@ -109,12 +109,12 @@ def chain_and_fan() -> Drawing:
     """What has to wait for what, in a recurrence and in a lookup."""
     sheet = Drawing(
         350,
-        "In a recurrent layer each of four states needs the one before, so "
-        "they take four rounds. Four lookups each need the memory but not "
-        "one another, so all can be done in the first round.",
+        "In a recurrent layer, each of four states needs the one before, so "
+        "they are computed at four different times. Four lookups need only "
+        "the keys and values, so all can be computed at the same time.",
     )
-    sheet.text(230, 22, "Recurrence: each waits for the last", bold=True)
-    sheet.text(230, 190, "Lookups: none waits for another", bold=True)
+    sheet.text(230, 22, "Recurrence: one step after another", bold=True)
+    sheet.text(230, 190, "Lookups: all at the same time", bold=True)
     places = [68, 176, 284, 392]
     states = [
         sheet.box(x, 76, f"*s*_{{{i}}}", QUERY, width=56)
@@ -126,8 +126,8 @@ def chain_and_fan() -> Drawing:
         230, 230, "keys and values", VALUE, width=380, height=30
     )
     for i, x in enumerate(places):
-        sheet.text(x, 116, f"round {i + 1}", MUTED, size=SMALL)
+        sheet.text(x, 116, f"time {i + 1}", MUTED, size=SMALL)
         context = sheet.box(x, 292, f"*c*_{{{i}}}", ACCENT, width=56)
         sheet.arrow((x, memory.bottom[1]), context.top, colour=VALUE)
-        sheet.text(x, 330, "round 1", MUTED, size=SMALL)
+        sheet.text(x, 330, "time 1", MUTED, size=SMALL)
     return sheet

@@ -10,13 +10,15 @@ from torch import Tensor
 from transformer_lab.exercises import Exercise, Mistake
 
 STATEMENT = r"""
-Luong's *local* attention looks only near a position $p_i$, a real number that
-the decoder predicts. Source positions $j$ count from 0.
+Luong's *local* attention uses only the source tokens near a *centre* $p_i$.
+The decoder predicts the centre, and it need not be a whole number. Source
+positions $j$ count from 0. The *window* is the positions with
+$|j - p_i| \le D$. For $p_i = 2.5$ and $D = 1$, these are 2 and 3.
 
-- Take the softmax of the dot scores over the window $|j - p_i| \le D$.
-  Outside it the weights are 0. The window is never empty.
-- Multiply each weight by $\exp(-(j - p_i)^2 / 2\sigma^2)$, with
-  $\sigma = D / 2$. Do not normalise again.
+- Take the softmax of the dot scores over the window. Outside the window, the
+  weights are 0. The window is never empty.
+- Multiply each weight by $\exp(-(j - p_i)^2 / (2\sigma^2))$, with
+  $\sigma = D / 2$. Do not make the weights sum to 1 again.
 
 Return the contexts and those weights. The gradient must reach $p_i$, or the
 decoder could not learn where to put its window.
@@ -88,24 +90,25 @@ def _varied(
 
 
 NEXT_BY_LOOKUP = r"""
-Text repeats itself, so a lookup can guess the next token with no recurrence:
-find the earlier places that resemble this one, and fetch what *came next*
-there. In `the dog sees the`, the last token finds the first, and fetches
-`dog`.
+Text often repeats, so a lookup can guess the next token without a recurrent
+network. Find the earlier tokens that are similar to the current token, and
+return the tokens that *came after* them. In `the dog sees the`, the last token
+matches the first token, so the guess is `dog`.
 
 Token $i$ gives each earlier token $j < i$ the general score
 $x_i \cdot (x_j W)$. A softmax turns these scores into weights. The guess is
-the mix, by those weights, of the vectors that directly follow those tokens.
+a weighted average of vectors: the weight of token $j$ multiplies the vector
+of token $j + 1$.
 Decide for yourself what the queries, the keys and the values are.
 
 Return every token's guess. The first token has nothing to look up, so its
-guess is zeros, and it must put no NaN into the gradients. There is no padding,
+guess is zeros, and it must not cause NaN in the gradients. There is no padding,
 and a text has at least three tokens.
 """
 
 
 def my_next_by_lookup(x: Tensor, w: Tensor) -> Tensor:
-    """For each token, a blend of what followed the earlier tokens like it.
+    """For each token, average the tokens that came after similar tokens.
 
     x: (batch, length, width)    w: (width, width)
     ->  (batch, length, width)
@@ -178,8 +181,8 @@ EXERCISES = [
             Mistake(
                 "wrong-spread",
                 partial(_varied, spread=1.0),
-                "Your bell is twice as wide as it should be. How does sigma "
-                "follow from `reach`?",
+                "Your sigma is twice as large as it should be. How is sigma "
+                "computed from `reach`?",
             ),
             Mistake(
                 "bell-missing",
@@ -205,27 +208,26 @@ EXERCISES = [
             Mistake(
                 "value-is-key",
                 partial(_looked_up, value_shift=0),
-                "You fetch the tokens that match, and not those that "
-                "followed them. Must a value come from the same token as its "
-                "key?",
+                "You return the tokens that match, and not the tokens after "
+                "them. Must a value come from the same token as its key?",
             ),
             Mistake(
                 "key-is-value",
                 partial(_looked_up, key_shift=1),
-                "You fetch the right tokens, but you score them too. Which "
-                "token should an entry be found by?",
+                "Your values are right, but you use the same tokens as keys. "
+                "Which token should the query be compared with?",
             ),
             Mistake(
                 "future-leak",
                 partial(_looked_up, ahead=1),
-                "A token finds itself, and so fetches the very token that it "
+                "A token matches itself, and so it gets the token that it "
                 "should guess. Which keys come before it?",
             ),
             Mistake(
                 "matrix-transposed",
                 lambda x, w: next_by_lookup(x, w.T),
                 "Your scores are those of the transposed matrix. Does `w` "
-                "multiply the token that asks, or the earlier one?",
+                "multiply the current token, or the earlier one?",
             ),
         ],
     ),

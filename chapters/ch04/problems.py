@@ -14,13 +14,13 @@ STATEMENT = """
 Turn pieces back into text, as a tokenizer with byte fallback must.
 
 - A piece written exactly like `<0xE0>`, with two upper-case hexadecimal
-  digits, stands for that one byte. A run of such pieces is UTF-8, and one
-  character may take several of them.
+  digits, stands for that one byte. Neighbouring bytes are read together as
+  UTF-8, because one character may have several bytes.
 - A model can write bytes that are not valid UTF-8. Replace them as
   `bytes.decode(errors="replace")` does.
 - In any other piece, `▁` stands for a space. If the first piece starts with
   `▁`, drop that one space, which the encoder added. Keep all other spaces.
-- A `▁` that is spelt in bytes was really in the text, and stays.
+- A `▁` that is spelt in bytes was in the original text. Do not replace it.
 """
 
 
@@ -84,10 +84,10 @@ learned them, but not the merges that made them. Recover the merges: for each
 piece, return the pair that was joined, as `(left, right)`.
 
 Single characters, `▁` among them, are there from the start and are not listed.
-A piece can often be cut into two earlier pieces in several ways, but only one
-of those pairs can ever have stood side by side in training. Take the list
+A piece can often be split into two earlier pieces in several ways, but only
+one of those pairs can have been neighbours in training. Take the list
 `["in", "ng", "ing"]`. The last piece was made from `in g`, and not from
-`i ng`: by the time that `n g` was merged, every `i n g` had become `in g`.
+`i ng`: the first merge had already turned every `i n g` into `in g`.
 
 The list always comes from a real run of BPE. You may call the chapter's
 functions.
@@ -175,8 +175,8 @@ EXERCISES = [
             Mistake(
                 "first-space-kept",
                 _spelt,
-                "Your text starts with a space that nobody typed. Where "
-                "did the first piece's mark come from?",
+                "Your text starts with a space that was not in the original. "
+                "What added the mark on the first piece?",
             ),
             Mistake(
                 "spaces-stripped",
@@ -195,8 +195,8 @@ EXERCISES = [
             Mistake(
                 "invalid-bytes-dropped",
                 lambda pieces: _spelt(pieces, "ignore").removeprefix(" "),
-                "A broken character vanishes without trace. What does the "
-                "task ask you to put in its place?",
+                "You drop the bytes that are not valid UTF-8. What does the "
+                "task ask you to put in their place?",
             ),
             Mistake(
                 "real-mark-lost",
@@ -216,21 +216,21 @@ EXERCISES = [
             Mistake(
                 "first-known-cut",
                 partial(_any_known_cut, which=0),
-                "You take the first cut that leaves two known pieces. What "
+                "You take the first split that gives two known pieces. What "
                 "had the earlier merges already done to these characters?",
             ),
             Mistake(
                 "longest-match",
                 partial(_any_known_cut, which=-1),
-                "You take the longest left half that fits. BPE does not go "
-                "by length. In which order does it join things?",
+                "You take the longest known left part, but BPE does not "
+                "choose by length. In which order does it apply its merges?",
             ),
             Mistake(
                 "piece-taken-for-word",
                 _as_words,
-                "You cut each piece as if it began a word, so an earlier "
+                "You split each piece as if it began a word, so an earlier "
                 "merge can join it to a `▁` that it does not have. What does "
-                "`split_word` put in front?",
+                "`split_word` add at the start?",
             ),
         ],
     ),

@@ -70,7 +70,7 @@ def one_table_three_jobs() -> Drawing:
     """Where a tied table is used."""
     sheet = Drawing(
         440,
-        "One table serves three places. The encoder looks up the English "
+        "One table is used in three places. The encoder looks up the English "
         "tokens in it, the decoder looks up the German tokens written so "
         "far, and the output layer scores the decoder's state against "
         "every row to give the logits of the next token.",

@@ -13,7 +13,7 @@ from transformer_lab.tokens import PAD
 
 STATEMENT = """
 A tied table is used twice, in `x = embed(tokens, table)` and in
-`logits = output_logits(states, table)`. Work out its gradient by hand.
+`logits = output_logits(states, table)`. Compute its gradient without autograd.
 
 Backpropagation has already found `x_gradient` and `logits_gradient`, the
 gradients of the loss with respect to `x` and `logits`. Return the gradient of
@@ -88,16 +88,17 @@ def _varied(
 
 
 SPELT_EMBEDDINGS = r"""
-A rare token's row learns little. So let tokens share what they learn: store a
-row for each *part*, such as a stem or an ending, and build the tokens' rows
-from those. Row $t$ of `spelling` lists the parts of token $t$. It has at least
-one, none twice, and is filled out with PAD (id 0), which is not a part.
+A rare token's row gets little training. To help it, tokens can share rows. We
+store a row for each *part* of a word, such as "walk" or "ing", and build each
+token's embedding from its parts. Row $t$ of `spelling` lists the parts of
+token $t$. A token has at least one part, and no part twice. The rest of the
+row is PAD (id 0), which is not a part.
 
 A token's embedding $E_t$ is the sum of its parts' rows, divided by a number
-that you must work out. At initialisation the entries of `parts` are
+that you must find. At initialisation the entries of `parts` are
 independent, with mean 0 and standard deviation $\sigma$. Those of $E_t$ must
 then have the standard deviation $\sigma$ too, however many parts $t$ has. The
-divisor depends on that count alone.
+divisor depends only on the number of parts.
 
 Use $E$ as the chapter uses a tied table. Return `x`, what the model reads for
 `tokens` before any position is added, and the `logits` for `states`. Every id
@@ -192,14 +193,14 @@ EXERCISES = [
             Mistake(
                 "one-use-only",
                 partial(_varied, read=0),
-                "This is the output layer's share alone. Where does "
-                "`x_gradient` go?",
+                "This is only the gradient from the output layer. Which rows "
+                "should receive `x_gradient`?",
             ),
             Mistake(
                 "embedding-scale",
                 partial(_varied, power=0),
-                "The lookup's share is too small. If a row moves by 1, "
-                "how far does `x` move?",
+                "The gradient from the lookup is too small. If a row changes "
+                "by 1, how much does `x` change?",
             ),
             Mistake(
                 "repeats-overwritten",
@@ -220,26 +221,26 @@ EXERCISES = [
             Mistake(
                 "mean-of-parts",
                 partial(_spelt_wrongly, power=1),
-                "You take the mean of the parts, so a token with many starts "
-                "out too small. Is it variances that add, or standard "
-                "deviations?",
+                "You take the mean of the parts, so a token with many parts "
+                "starts too small. In a sum, do the variances add, or the "
+                "standard deviations?",
             ),
             Mistake(
                 "padding-summed",
                 partial(_spelt_wrongly, padding=True),
-                "The row of PAD gets into your sums. Is that row zeros?",
+                "Your sums include the row of PAD. Is that row all zeros?",
             ),
             Mistake(
                 "embedding-scale",
                 partial(_spelt_wrongly, read=0),
-                "The logits are right, but `x` is too small. What happens to "
-                "an embedding on the way in?",
+                "The logits are right, but `x` is too small. Which factor "
+                "multiplies an embedding at the input?",
             ),
             Mistake(
                 "logits-scaled",
                 partial(_spelt_wrongly, write=0.5),
-                "Your `x` is right, but the logits are too large. Which end "
-                "of the model wants the table small?",
+                "Your `x` is right, but the logits are too large. Does the "
+                "output layer multiply by the square root of the width?",
             ),
         ],
     ),

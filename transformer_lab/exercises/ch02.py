@@ -25,7 +25,8 @@ def my_reverse_sentences(x: Tensor, real: Tensor) -> Tensor:
 def reverse_sentences(x: Tensor, real: Tensor) -> Tensor:
     rows = []
     for sentence, n in zip(x, real.sum(dim=1), strict=True):
-        rows.append(torch.cat([sentence[:n].flip(0), sentence[n:]]))
+        tokens = sentence[:n].flip(0)  # the n real tokens, reversed
+        rows.append(torch.cat([tokens, sentence[n:]]))  # then the padding
     return torch.stack(rows)
 
 
@@ -44,7 +45,7 @@ def my_additive_attention(
     w_memory: Tensor,
     v: Tensor,
 ) -> tuple[Tensor, Tensor]:
-    """One look at the source. Return (context, weights).
+    """Attention for one step of the decoder. Return (context, weights).
 
     state: (batch, hidden)    memory: (batch, length, features)
     real: (batch, length), False at padding, which gets no weight
@@ -62,10 +63,13 @@ def additive_attention(
     w_memory: Tensor,
     v: Tensor,
 ) -> tuple[Tensor, Tensor]:
-    asked = (state @ w_state)[:, None]  # the same for every source token
-    scores = torch.tanh(asked + memory @ w_memory) @ v
-    weights = scores.masked_fill(~real, -math.inf).softmax(dim=-1)
-    return (weights[:, :, None] * memory).sum(dim=1), weights
+    from_state = (state @ w_state)[:, None]  # (batch, 1, units)
+    from_memory = memory @ w_memory  # (batch, length, units)
+    scores = torch.tanh(from_state + from_memory) @ v  # (batch, length)
+    scores = scores.masked_fill(~real, -math.inf)
+    weights = scores.softmax(dim=-1)  # each row sums to 1
+    context = (weights[:, :, None] * memory).sum(dim=1)  # (batch, features)
+    return context, weights
 
 
 def additive_attention_cases() -> Iterator[tuple[Tensor, ...]]:
@@ -91,7 +95,7 @@ def additive_attention_cases() -> Iterator[tuple[Tensor, ...]]:
 
 
 def my_alignment_accuracy(weights: Tensor, gold: Tensor) -> Tensor:
-    """The share of target words whose heaviest weight is on a gold link.
+    """The fraction of target words whose largest weight is on a gold link.
 
     weights: (batch, target, source)
     gold: the same shape, True at each link. A row may have several links.
@@ -102,9 +106,10 @@ def my_alignment_accuracy(weights: Tensor, gold: Tensor) -> Tensor:
 
 
 def alignment_accuracy(weights: Tensor, gold: Tensor) -> Tensor:
-    heaviest = weights.argmax(dim=-1, keepdim=True)
-    hits = gold.gather(-1, heaviest)
-    return hits.sum() / gold.any(dim=-1).sum()
+    columns = weights.argmax(dim=-1, keepdim=True)  # (batch, target, 1)
+    correct = gold.gather(-1, columns)  # True if that column is a link
+    has_link = gold.any(dim=-1)  # (batch, target)
+    return correct.sum() / has_link.sum()
 
 
 def alignment_accuracy_cases() -> Iterator[tuple[Tensor, Tensor]]:
@@ -161,9 +166,9 @@ REVERSING_MISTAKES = [
     Mistake(
         "padding-attended",
         lambda x, real: x.flip(1),
-        "You reverse whole rows, so a short sentence now starts with its "
-        "padding, which would colour every state after it. How many tokens "
-        "of each row should move?",
+        "You reverse whole rows, so a short sentence now starts with "
+        "padding. That would change every later state of the GRU. How many "
+        "tokens of each row should move?",
     ),
     Mistake(
         "flip-axis",
@@ -174,8 +179,8 @@ REVERSING_MISTAKES = [
     Mistake(
         "flip-axis",
         lambda x, real: x.flip(0),
-        "The tokens are still in order: at most the sentences have changed "
-        "places. Which axis counts the tokens?",
+        "The tokens are still in order. You reverse the order of the "
+        "sentences in the batch. Which axis counts the tokens?",
     ),
 ]
 
@@ -189,9 +194,9 @@ ATTENTION_MISTAKES = [
     Mistake(
         "state-ignored",
         partial(_look, join=lambda asked, offered: asked + offered),
-        "Your weights would be the same for any decoder state. With no "
-        "tanh, it adds one number to every score, and the softmax cancels "
-        "that. What stands between the sum and v?",
+        "Your weights would be the same for any decoder state. Without tanh, "
+        "the state adds the same number to every score, which does not "
+        "change the softmax. What comes before the product with v?",
     ),
     Mistake(
         "state-ignored",
@@ -203,9 +208,8 @@ ATTENTION_MISTAKES = [
         Mistake(
             "softmax-axis",
             partial(_look, weigh=weigh),
-            "Your weights sum to 1 over the batch, so sentences compete "
-            "with each other. Among what should one decoder share its "
-            "weight?",
+            "Your weights sum to 1 over the batch. They should sum to 1 over "
+            "each sentence's tokens. Which axis is that?",
         )
         for weigh in (
             lambda scores, real: _hide(scores, real).softmax(0),
@@ -221,8 +225,8 @@ ATTENTION_MISTAKES = [
     Mistake(
         "padding-attended",
         partial(_look, weigh=lambda scores, real: scores.softmax(-1)),
-        "Padding gets weight, so a sentence's context would depend on its "
-        "neighbours in the batch. What is `real` for? If you called "
+        "Padding gets weight, so a sentence's context would depend on how "
+        "much padding it has. Do you use `real`? If you called "
         "`masked_fill`, did you keep what it returned?",
     ),
     Mistake(
@@ -247,9 +251,9 @@ ATTENTION_MISTAKES = [
         Mistake(
             "wrong-scale",
             partial(_scaled, size_of),
-            "Your weights are too flat: you divide the scores by the root "
-            "of a width, as the Transformer will with its dot products. "
-            "Does the additive score's equation?",
+            "Your weights are too close to equal, because you divide the "
+            "scores by the square root of a size. Does the additive score's "
+            "formula have that division?",
         )
         for size_of in (0, 1, 5)  # the state, the memory and v
     ),
@@ -262,8 +266,8 @@ ATTENTION_MISTAKES = [
     Mistake(
         "outputs-swapped",
         lambda *inputs: additive_attention(*inputs)[::-1],
-        "Both results are right, but they have changed places. Which one "
-        "does the docstring ask for first?",
+        "Both results are right, but in the wrong order. Which one does the "
+        "docstring ask for first?",
     ),
 ]
 
@@ -271,14 +275,14 @@ SCORING_MISTAKES = [
     Mistake(
         "empty-rows-counted",
         lambda weights, gold: _hits(weights, gold).float().mean(),
-        "You count rows with no link as misses, so more padding would mean "
-        "a lower score. What should you divide by?",
+        "You count rows with no link as wrong, so more padding would lower "
+        "the accuracy. What should you divide by?",
     ),
     Mistake(
         "links-for-words",
         lambda weights, gold: _hits(weights, gold).sum() / gold.sum(),
-        "You divide by the number of links, so a word with two can never "
-        "earn full marks. How many times should a word count?",
+        "You divide by the number of links, so a word with two links counts "
+        "twice. How many times should a word count?",
     ),
     Mistake(
         "first-link-only",
@@ -287,20 +291,21 @@ SCORING_MISTAKES = [
             .float()
             .mean()
         ),
-        "You accept only a row's first link. What if the heaviest weight "
-        "is on its second?",
+        "You accept only a row's first link. What if the largest weight is "
+        "on its second link?",
     ),
     Mistake(
         "argmax-axis",
         lambda w, gold: _hits(w, gold, 1).sum() / gold.any(1).sum(),
-        "You pick a target word for each source word. Which of the two "
-        "does the looking?",
+        "You pick a target word for each source word. Each target word "
+        "should pick a source word. Which axis is the source?",
     ),
     Mistake(
         "weight-for-hits",
         lambda weights, gold: (weights * gold).sum() / gold.any(-1).sum(),
-        "This is the mean weight on the links: a fair measure, but another "
-        "one. Which single weight of a row decides a hit?",
+        "You compute the mean weight on the links, which is a different "
+        "measure. Which one weight in a row decides whether the word is "
+        "correct?",
     ),
 ]
 

@@ -26,7 +26,8 @@ def my_general_scores(states: Tensor, memory: Tensor, w: Tensor) -> Tensor:
 
 
 def general_scores(states: Tensor, memory: Tensor, w: Tensor) -> Tensor:
-    return states @ (memory @ w).transpose(1, 2)
+    transformed = memory @ w  # (batch, source, hidden)
+    return states @ transformed.transpose(1, 2)  # (batch, target, source)
 
 
 def general_scores_cases() -> Iterator[tuple[Tensor, ...]]:
@@ -56,9 +57,11 @@ def concat_scores(
     states: Tensor, memory: Tensor, w: Tensor, v: Tensor
 ) -> Tensor:
     hidden = states.size(-1)
-    asked, offered = states @ w[:hidden], memory @ w[hidden:]
-    pairs = asked[:, :, None] + offered[:, None]  # a vector for every pair
-    return torch.tanh(pairs) @ v
+    from_states = states @ w[:hidden]  # (batch, target, units)
+    from_memory = memory @ w[hidden:]  # (batch, source, units)
+    # A vector for every pair of tokens: (batch, target, source, units)
+    pairs = from_states[:, :, None] + from_memory[:, None]
+    return torch.tanh(pairs) @ v  # (batch, target, source)
 
 
 def concat_scores_cases() -> Iterator[tuple[Tensor, ...]]:
@@ -92,10 +95,13 @@ def input_feeding(
     cell: Callable[[Tensor, Tensor], Tensor],
     w_out: Tensor,
 ) -> Tensor:
-    output, outputs = w_out.new_zeros(w_out.size(1)), []
+    output = w_out.new_zeros(w_out.size(1))  # zeros, for the first step
+    outputs = []
     for word in words:
-        state = cell(torch.cat([word, output]), state)  # step,
-        context = (memory @ state).softmax(dim=0) @ memory  # then look
+        state = cell(torch.cat([word, output]), state)  # (hidden,)
+        scores = memory @ state  # (source,)
+        weights = scores.softmax(dim=0)
+        context = weights @ memory  # (hidden,)
         output = torch.tanh(torch.cat([state, context]) @ w_out)
         outputs.append(output)
     return torch.stack(outputs)
@@ -178,32 +184,32 @@ GENERAL_MISTAKES = [
     Mistake(
         "projection-missing",
         lambda states, memory, w: states @ memory.mT,
-        "These are the dot scores: `w` has no effect. What happens to an "
-        "annotation before it meets the state?",
+        "These are the dot scores: `w` has no effect. What should multiply "
+        "each annotation before the dot product?",
     ),
     Mistake(
         "matrix-transposed",
         lambda states, memory, w: states @ w @ memory.mT,
-        "You apply `w` to the states, which would need its transpose. Whose "
-        "size do the rows of `w` have?",
+        "You multiply the states by `w`, but that would need the transpose "
+        "of `w`. Which vector does `w` multiply in the formula?",
     ),
     Mistake(
         "axes-swapped",
         lambda *case: general_scores(*case).mT,
-        "The scores are right, with a row for each source token. Which "
-        "side gets the rows?",
+        "The scores are right, but you have a row for each source token. "
+        "Which order of axes does the docstring ask for?",
     ),
     Mistake(
         "weights-for-scores",
         lambda *case: general_scores(*case).softmax(dim=-1),
-        "Your rows sum to 1, so these are the weights. What were they one "
-        "step earlier?",
+        "Your rows sum to 1, so these are the weights. What did you have "
+        "before the softmax?",
     ),
     Mistake(
         "wrong-scale",
         lambda s, h, w: general_scores(s, h, w) / s.size(-1) ** 0.5,
-        "You divide by the root of the state's size, as the Transformer "
-        "will. Does Luong's equation?",
+        "You divide by the square root of the state's size. Does Luong's "
+        "formula have that division?",
     ),
 ]
 
@@ -211,16 +217,16 @@ CONCAT_MISTAKES = [
     Mistake(
         "concat-order",
         lambda s, h, w, v: concat_scores(h, s, w, v).mT,
-        "The annotation meets the first rows of `w`. Which of the two comes "
-        "first in the joined vector?",
+        "You multiply the annotation by the first rows of `w`. Which comes "
+        "first in the joined vector: the state or the annotation?",
     ),
     *(
         Mistake(
             "state-ignored",
             partial(_separately, squash=squash),
-            "Your rows differ only by a constant, which the softmax would "
-            "cancel, so every state would look at the same words. Do the "
-            "state and the annotation meet inside one tanh?",
+            "Your rows differ only by a constant, so after the softmax every "
+            "state would have the same weights. Do you add the state's term "
+            "and the annotation's term inside one tanh?",
         )
         for squash in (torch.clone, torch.tanh)
     ),
@@ -230,8 +236,8 @@ CONCAT_MISTAKES = [
             lambda s, h, w, v, size=size: (
                 concat_scores(s, h, w, v) / size(s, h, w) ** 0.5
             ),
-            "You divide by the root of a width, as the Transformer will "
-            "with its dot products. Does the concat score's equation?",
+            "You divide by the square root of a size. Does the concat "
+            "score's formula have that division?",
         )
         for size in (
             lambda s, h, w: s.size(-1),
@@ -243,8 +249,8 @@ CONCAT_MISTAKES = [
     Mistake(
         "axes-swapped",
         lambda *case: concat_scores(*case).mT,
-        "The scores are right, with a row for each source token. Which "
-        "side gets the rows?",
+        "The scores are right, but you have a row for each source token. "
+        "Which order of axes does the docstring ask for?",
     ),
 ]
 
@@ -254,14 +260,14 @@ FEEDING_MISTAKES = [
         (
             "not-luong",
             "old state",
-            "You look with the state from before the step, as Bahdanau "
-            "does. Which state does Luong's score use?",
+            "You compute the scores with the old state, as Bahdanau does. "
+            "Which state does Luong's score use?",
         ),
         (
             "output-not-fed",
             "not fed",
-            "The first step is right, but the later ones are still fed "
-            "zeros. What should each step hand to the next?",
+            "The first step is right, but the later steps still read zeros "
+            "as the previous output. What should each step pass on?",
         ),
         (
             "output-not-fed",
@@ -278,26 +284,26 @@ FEEDING_MISTAKES = [
         (
             "concat-order",
             "input order",
-            "The cell gets the fed output in front of the word. In which "
-            "order does the first equation join them?",
+            "You give `cell` the previous output first and the word second. "
+            "In which order does the first equation join them?",
         ),
         (
             "concat-order",
             "output order",
-            "The context meets the first rows of `w_out`. In which order "
-            "does the last equation join it to the state?",
+            "You join the context first and the state second. In which order "
+            "does the last equation join them?",
         ),
         (
             "wrong-scale",
             "scaled",
-            "You divide the scores by the root of the state's size, as the "
-            "Transformer will. Does Luong's equation?",
+            "You divide the scores by the square root of the state's size. "
+            "Does Luong's formula have that division?",
         ),
         (
             "softmax-missing",
             "no softmax",
-            "You mix the memory with the raw scores. What makes them into "
-            "weights that sum to 1?",
+            "You multiply the memory by the scores. What turns the scores "
+            "into weights that sum to 1?",
         ),
         (
             "tanh-missing",

@@ -54,7 +54,7 @@ def merge_pair(
     merged: list[str] = []
     for piece in pieces:
         if merged and (merged[-1], piece) == pair:
-            merged[-1] += piece
+            merged[-1] += piece  # join it to the piece before it
         else:
             merged.append(piece)
     return tuple(merged)
@@ -70,7 +70,7 @@ def merge_pair_cases() -> Iterator[tuple[Pieces, Pair]]:
 
 
 def my_split_word(word: str, merges: list[tuple[str, str]]) -> tuple[str, ...]:
-    """Put "▁" before the word, and cut it into pieces as BPE does.
+    """Put "▁" before the word, and split it into pieces as BPE does.
 
     merges: the learned pairs, earliest first
     "king", [("i", "n"), ("in", "g")]  ->  ("▁", "k", "ing")
@@ -154,8 +154,8 @@ EXERCISES = [
             Mistake(
                 "frequency-ignored",
                 _counted(weigh=False),
-                "You count every word once, however common it is. What "
-                "does the number beside each word say?",
+                "You count every word once, however common it is. Do you use "
+                "the number of times that each word occurs?",
             ),
             Mistake(
                 "count-overwritten",
@@ -164,8 +164,8 @@ EXERCISES = [
                     for pieces, frequency in words.items()
                     for pair in pairwise(pieces)
                 },
-                "Each pair has the count of the last word that holds it. "
-                "What should happen when you meet a pair again?",
+                "Each pair has only the count of the last word that contains "
+                "it. What should happen when a pair occurs again?",
             ),
             Mistake(
                 "pairs-skipped",
@@ -176,8 +176,8 @@ EXERCISES = [
             Mistake(
                 "once-per-word",
                 _counted(lambda pieces: set(pairwise(pieces))),
-                "A pair that occurs twice in one word is counted once. How "
-                'many tokens would merging it save in "singing"?',
+                "A pair that occurs twice in one word is counted only once. "
+                'How many times does "i n" occur in "singing"?',
             ),
         ],
     ),
@@ -196,8 +196,8 @@ EXERCISES = [
             Mistake(
                 "piece-used-twice",
                 lambda pieces, pair: _stepping(pieces, pair, 1, 0),
-                "The right half of the pair appears again after the joined "
-                "piece. How many pieces does a match use up?",
+                "The pair's second piece appears again after the joined "
+                "piece. How far should your index move after a match?",
             ),
             Mistake(
                 "last-piece-lost",
@@ -208,9 +208,9 @@ EXERCISES = [
             Mistake(
                 "merged-across-pieces",
                 _as_text,
-                "You join two pieces because one ends, and the next begins, "
-                "with the pair's letters. Can you compare whole pieces, and "
-                "not search a string?",
+                "You join two pieces that are not the pair: they only end "
+                "and begin with its letters. Can you compare whole pieces, "
+                "instead of searching in a string?",
             ),
         ],
     ),
@@ -249,15 +249,16 @@ EXERCISES = [
             Mistake(
                 "merges-out-of-order",
                 lambda word, merges: _replay("▁" + word, merges[::-1]),
-                "You apply the latest merge first, when the pieces that it "
-                "joins do not exist yet. Which merges make them?",
+                "You apply the last merge first, when the pieces that it "
+                "joins do not exist yet. In which order were the merges "
+                "learned?",
             ),
             Mistake(
                 "longest-match",
                 _longest_first,
-                "You take the longest known piece from the left. That is a "
-                "tokenizer, but it is not BPE. When two merges want the "
-                "same letter, which one got it in training?",
+                "You take the longest known piece from the left, but BPE "
+                "does not choose by length. If two merges could use the same "
+                "letter, which one was applied first in training?",
             ),
         ],
     ),

@@ -57,7 +57,7 @@ def my_nearest_tokens(token: int, table: Tensor, count: int) -> Tensor:
 
 def nearest_tokens(token: int, table: Tensor, count: int) -> Tensor:
     directions = table / table.norm(dim=-1, keepdim=True)
-    cosines = directions @ directions[token]
+    cosines = directions @ directions[token]  # (vocabulary,)
     cosines[token] = -math.inf  # a token is not its own neighbour
     return cosines.topk(count).indices
 
@@ -100,8 +100,8 @@ EXERCISES = [
             Mistake(
                 "softmax-too-early",
                 lambda states, table: (states @ table.T).softmax(-1),
-                "Your rows sum to 1, so they are probabilities. The loss "
-                "and the search take their own softmax. What comes before?",
+                "Your rows sum to 1, so they are probabilities. The logits "
+                "are the scores before the softmax. Can you leave it out?",
             ),
             *(
                 Mistake(
@@ -109,8 +109,9 @@ EXERCISES = [
                     lambda states, table, power=power: (
                         states @ table.T * table.size(1) ** power
                     ),
-                    "Your logits are off by the root of the width. Does "
-                    "the output layer's equation have that factor?",
+                    "Your logits are multiplied or divided by the square "
+                    "root of the width. Does the output layer's formula have "
+                    "that factor?",
                 )
                 for power in (0.5, -0.5)
             ),
@@ -119,15 +120,16 @@ EXERCISES = [
                 lambda states, table: (
                     F.normalize(states, dim=-1) @ F.normalize(table).T
                 ),
-                "Your logits are cosines, so none can pass 1 and the model "
-                "could never be sure. Should the lengths count?",
+                "Your logits are cosines, so they stay between -1 and 1, and "
+                "no token could get a high probability. Does the formula "
+                "divide by the lengths?",
             ),
             Mistake(
                 "table-detached",
                 lambda states, table: states @ table.detach().T,
-                "The values are right, but no gradient reaches the table, "
-                "so writing would teach it nothing. Did you copy or "
-                "detach it?",
+                "The values are right, but no gradient reaches the table, so "
+                "the output layer could not train it. Did you copy or detach "
+                "it?",
             ),
         ],
     ),
@@ -148,22 +150,23 @@ EXERCISES = [
                 for factor, message in [
                     (
                         lambda vocabulary, width: 1,
-                        "You have the right rows, at their stored size. "
-                        "What keeps the positions from drowning them?",
+                        "You have the right rows, but they are too small "
+                        "beside the positional encodings. Which factor "
+                        "should multiply them?",
                     ),
                     (
                         lambda vocabulary, width: width**-0.5,
-                        "You divide by the root of the width. Are the "
+                        "You divide by the square root of the width. Are the "
                         "stored rows too large for the input, or too small?",
                     ),
                     (
                         lambda vocabulary, width: width,
-                        "You multiply by the width itself. By what factor "
-                        "must a feature grow to have variance 1?",
+                        "You multiply by the width itself, so the result is "
+                        "too large. Which factor does the formula have?",
                     ),
                     (
                         lambda vocabulary, width: vocabulary**0.5,
-                        "Your scale follows the size of the vocabulary. "
+                        "Your factor depends on the size of the vocabulary. "
                         "Which axis of the table is the width?",
                     ),
                 ]
@@ -192,26 +195,28 @@ EXERCISES = [
             Mistake(
                 "own-neighbour",
                 partial(_neighbours, own=0),
-                "The token itself turns up once the cosines go negative. "
-                "Is 0 the lowest that a cosine can be?",
+                "Your list includes the token itself when other cosines are "
+                "negative. Is 0 the lowest that a cosine can be?",
             ),
             Mistake(
                 "dot-product-for-cosine",
                 partial(_neighbours, axis=None),
-                "You rank by dot product, so a long row wins even when it "
-                "points elsewhere. What does a cosine divide by?",
+                "You rank by dot product, so a long row can come first even "
+                "if its direction is different. What does a cosine divide "
+                "by?",
             ),
             Mistake(
                 "distance-for-cosine",
                 _by_distance,
-                "You rank by distance, so a row that points the same way "
-                "loses for being longer. Can you compare directions alone?",
+                "You rank by distance, so a row with the same direction "
+                "ranks low if it is longer. Can you compare only the "
+                "directions?",
             ),
             Mistake(
                 "farthest-first",
                 partial(_neighbours, sign=-1),
-                "These are the tokens with the lowest cosines. Which way "
-                "does your sort run?",
+                "These are the tokens with the lowest cosines. Do you sort "
+                "from the highest to the lowest?",
             ),
         ],
     ),
