@@ -31,9 +31,7 @@ def look_or_step_first() -> Drawing:
             44, y, "*s*_{i−1}", QUERY if reader else MUTED, width=60
         )
         steps = [
-            sheet.box(
-                x, y, name, MUTED if name == "GRU" else WEIGHT, width=84
-            )
+            sheet.box(x, y, name, MUTED if name == "GRU" else WEIGHT, width=84)
             for x, name in zip([152, 284], labels, strict=True)
         ]
         output = sheet.box(416, y, "*o*_{i}", ACCENT, width=60)
@@ -78,13 +76,25 @@ def three_roles() -> Drawing:
     state = sheet.box(76, 36, "decoder state", width=128)
     memory = sheet.box(308, 36, "annotations", width=220)
     query = sheet.box(
-        76, 130, "query\nwhat is needed", QUERY, width=128, height=54, size=SMALL
+        76,
+        130,
+        "query\nwhat is needed",
+        QUERY,
+        width=128,
+        height=54,
+        size=SMALL,
     )
     keys = sheet.box(
         230, 130, "keys\nare compared", KEY, width=128, height=54, size=SMALL
     )
     values = sheet.box(
-        384, 130, "values\nare averaged", VALUE, width=128, height=54, size=SMALL
+        384,
+        130,
+        "values\nare averaged",
+        VALUE,
+        width=128,
+        height=54,
+        size=SMALL,
     )
     sheet.arrow(state.bottom, query.top, colour=QUERY)
     for role, colour, label in [

@@ -102,8 +102,8 @@ of token $j + 1$.
 Decide for yourself what the queries, the keys and the values are.
 
 Return every token's guess. The first token has nothing to look up, so its
-guess is zeros, and it must not cause NaN in the gradients. There is no padding,
-and a text has at least three tokens.
+guess is zeros, and it must not cause NaN in the gradients. There is no
+padding, and a text has at least three tokens.
 """
 
 

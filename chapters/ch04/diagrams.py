@@ -35,14 +35,19 @@ def three_ways_to_cut() -> Drawing:
     """One phrase as words, as characters and as subwords."""
     sheet = Drawing(
         330,
-        "The phrase 'she walks' split in three ways. As words it is two tokens, "
-        "but an unseen word is lost. As characters it is ten tokens. As "
-        "subwords it is three: she, walk and s.",
+        "The phrase 'she walks' split in three ways. As words it is two "
+        "tokens, but an unseen word is lost. As characters it is ten tokens. "
+        "As subwords it is three: she, walk and s.",
     )
     for y, title, pieces, verdict in [
         (56, "Words", ["▁she", "▁walks"], "short, but a new word has no id"),
         (164, "Characters", list("▁she▁walks"), "spells new words, but long"),
-        (272, "Subwords", ["▁she", "▁walk", "s"], "short, and spells new words"),
+        (
+            272,
+            "Subwords",
+            ["▁she", "▁walk", "s"],
+            "short, and spells new words",
+        ),
     ]:
         sheet.text(32, y - 32, title, bold=True, anchor="start")
         _pieces(sheet, 30, y, pieces, 40)
