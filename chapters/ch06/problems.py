@@ -12,9 +12,10 @@ from transformer_lab.exercises import Exercise, Mistake
 from transformer_lab.models.attention import attention
 
 STATEMENT = r"""
-Attention weights sum to 1, so a query that matches no key must still take
-something. Give it a way to abstain. Imagine one extra key, never masked,
-whose score is always 0 and whose value is all zeros:
+Attention weights sum to 1, even for a query that matches no key. Let such a
+query *abstain*, which means to give almost no weight to any key. Imagine one
+extra key that is never masked. Its score is always 0, and its value is all
+zeros. Since $\exp(0) = 1$, it adds 1 to the softmax's denominator:
 
 $$
 a_{ij} = \frac{\exp(e_{ij})}{1 + \sum_{j'} \exp(e_{ij'})}
@@ -93,9 +94,9 @@ def by_formula(
 
 
 COUNTED_ATTENTION = r"""
-Self-attention knows nothing of order, so every "bank" in a text gets the same
-output, and that output depends only on how often each word occurs. Use this to
-attend over texts that are far too long to write out.
+Self-attention ignores word order, so every "bank" in a text gets the same
+output. That output depends only on how often each word occurs. Use this to
+compute self-attention for texts that are too long to fit in memory.
 
 `x` has one embedding for each word of a small vocabulary, and `counts[b, t]`
 says how often word $t$ occurs in text $b$. The counts `[2, 0, 1]` stand for a
@@ -205,8 +206,9 @@ EXERCISES = [
             Mistake(
                 "softmax-overflow",
                 by_formula,
-                "Scores in the hundreds give NaN, as `exp` runs out of "
-                "range. Can a softmax that is already safe do the work?",
+                "Scores in the hundreds give NaN, because `exp` of them is "
+                "too large to store. Can you use PyTorch's softmax, which "
+                "avoids this?",
             ),
             Mistake(
                 "extra-key-not-shifted",
@@ -242,21 +244,21 @@ EXERCISES = [
                 lambda x, counts, *w: counted_attention(
                     x, counts.clamp(max=1), *w
                 ),
-                "Each word that occurs is heard once, whatever its count. "
+                "Each word that occurs is counted once, whatever its count. "
                 "How many keys does it have in the full text?",
             ),
             Mistake(
                 "scores-multiplied",
                 partial(_counted_wrongly, fault="scores"),
-                "You multiply the scores by the counts. Write out the "
-                "softmax for a word that occurs twice: what is there two of?",
+                "You multiply the scores by the counts. Write out the softmax "
+                "for a word that occurs twice: which term appears twice?",
             ),
             Mistake(
                 "not-normalised",
                 partial(_counted_wrongly, fault="after"),
                 "You multiply the finished weights by the counts, so a row "
-                "sums to more than 1. Do the copies not belong in the "
-                "denominator too?",
+                "sums to more than 1. Where else in the softmax do the counts "
+                "belong?",
             ),
             Mistake(
                 "absent-word-wins",

@@ -21,10 +21,13 @@ def blend_or_two_answers() -> Drawing:
     sheet = Drawing(
         400,
         "The verb in 'dog chases cat' needs both nouns. With one head it "
-        "gets a single blend, half dog and half cat. With two heads it gets "
-        "dog in one slot and cat in another.",
+        "gets one average, half dog and half cat. With two heads it gets "
+        "dog from one and cat from the other.",
     )
-    for top, title in [(22, "One head: a blend"), (222, "Two heads: both")]:
+    for top, title in [
+        (22, "One head: an average"),
+        (222, "Two heads: both nouns"),
+    ]:
         sheet.text(230, top, title, bold=True)
         dog, _, cat = sheet.tokens(
             230, top + 62, ["dog", "chases", "cat"], step=120, gap=30

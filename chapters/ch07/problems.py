@@ -17,10 +17,10 @@ from transformer_lab.models.attention import (
 )
 
 STATEMENT = r"""
-Keys and values take up memory, so let several heads share them. The queries
+To save memory, several heads can share their keys and values. The queries
 are cut into `heads` blocks of $d_k$ features, as usual. The keys and values
 are narrower: they hold only `groups` blocks of $d_k$ features each, and you
-must work out `groups` from the shapes. It always divides `heads`.
+must compute `groups` from the shapes. It always divides `heads`.
 
 Neighbouring heads share. With 6 heads and 2 groups, heads 0, 1 and 2 use the
 first block of keys and values, and heads 3, 4 and 5 use the second. The inputs
@@ -258,15 +258,16 @@ EXERCISES = [
             Mistake(
                 "wrong-scale",
                 partial(_rescaled, power=-0.5),
-                "Your narrow heads attend too evenly. Zeros add nothing to a "
-                "dot product, but what does the layer now divide it by?",
+                "Your narrow heads have weights that are too even. Zeros add "
+                "nothing to a dot product, but what does the layer now divide "
+                "it by?",
             ),
             Mistake(
                 "scaled-twice",
                 partial(_rescaled, power=0.5),
-                "Your narrow heads attend too sharply: their scores get the "
-                "correction twice. Did you scale both queries and keys, or "
-                "leave out a root?",
+                "Your narrow heads have weights that are too uneven: their "
+                "scores get the correction twice. Did you scale both queries "
+                "and keys, or leave out a root?",
             ),
             Mistake(
                 "scale-inverted",
@@ -277,8 +278,8 @@ EXERCISES = [
             Mistake(
                 "padded-at-the-end",
                 _padded_at_the_end,
-                "All your zeros come after the last head, so features land "
-                "in the wrong heads. Where does `split_heads` cut?",
+                "All your zeros come after the last head, so features go to "
+                "the wrong heads. Where does `split_heads` cut?",
             ),
         ],
     ),

@@ -100,5 +100,7 @@ def shift_is_rotation() -> Drawing:
             tip = _tip(centre, 78, position)
             sheet.arrow(centre, tip, colour=colour, weight=2.4)
             sheet.text(*_tip(centre, 94, position), str(position))
-    sheet.text(230, 250, "One place on: the same turn anywhere", bold=True)
+    sheet.text(
+        230, 250, "One position later: always the same angle", bold=True
+    )
     return sheet

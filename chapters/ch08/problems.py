@@ -68,9 +68,9 @@ def cases() -> Iterator[tuple[Tensor, Tensor, Tensor]]:
 
 MIRROR_MATRIX = r"""
 A head is to read sentences of $n$ tokens backwards: the first token should
-attend to the last, the second to the last but one, and so on. Set the words
-aside, and let the keys be the positional encodings themselves. Find the matrix
-$W^Q$ that makes each query equal to the key that it wants:
+attend to the last, the second to the second last, and so on. Ignore the token
+embeddings: let the keys be the positional encodings themselves. Find the
+matrix $W^Q$ that makes each query equal to the key that it wants:
 
 $$
 \mathrm{PE}_p \, W^Q = \mathrm{PE}_{n - 1 - p}
@@ -78,18 +78,18 @@ $$
 
 This must hold for every $p$, even one outside the sentence, so there is just
 one such matrix. $\mathrm{PE}_p$ is a row, with $\sin(\omega_i \, p)$ in
-feature $2i$ and $\cos(\omega_i \, p)$ in feature $2i + 1$. The speeds
-$\omega_i$ are given, and need not be the paper's.
+feature $2i$ and $\cos(\omega_i \, p)$ in feature $2i + 1$. The frequencies
+$\omega_i$ are given in `speeds`, and may differ from the paper's.
 
-No turn of the hands will do it alone. As $p$ grows, which way must the query's
-hands go round?
+A rotation alone is not enough. When $p$ grows, $n - 1 - p$ falls. What happens
+to a sine and a cosine when their angle changes its sign?
 """
 
 
 def my_mirror_matrix(speeds: Tensor, length: int) -> Tensor:
     """The matrix that takes position p to position length - 1 - p.
 
-    speeds: (hands,), in radians per word  ->  (2 * hands, 2 * hands)
+    speeds: (pairs,), in radians per position  ->  (2 * pairs, 2 * pairs)
     """
     raise NotImplementedError
 
@@ -144,8 +144,8 @@ EXERCISES = [
             Mistake(
                 "positions-not-restarted",
                 partial(second_packed_positions, restart=False),
-                "Your positions run on along the whole row. What should "
-                "happen after a sentence ends?",
+                "Your positions keep counting along the whole row. What "
+                "should happen after a sentence ends?",
             ),
             Mistake(
                 "position-off-by-one",
@@ -156,7 +156,7 @@ EXERCISES = [
             Mistake(
                 "batch-time-swapped",
                 partial(second_packed_positions, carry=True),
-                "Your count runs on from one row of the batch into the "
+                "Your count continues from one row of the batch into the "
                 "next. Where should each row start?",
             ),
             Mistake(
@@ -181,13 +181,13 @@ EXERCISES = [
                 "shift-only",
                 lambda speeds, length: _turn(speeds, length - 1),
                 "Your matrix moves every position the same distance along. "
-                "What becomes of a sine and a cosine when p changes sign?",
+                "What happens to a sine and a cosine when p changes sign?",
             ),
             Mistake(
                 "position-off-by-one",
                 lambda speeds, length: mirror_matrix(speeds, length + 1),
-                "Your matrix takes position 0 to position `length`. Where "
-                "does the last token stand?",
+                "Your matrix takes position 0 to position `length`. What is "
+                "the position of the last token?",
             ),
             Mistake(
                 "steps-reversed",
@@ -199,7 +199,7 @@ EXERCISES = [
                 "sines-first",
                 _sines_first,
                 "Your matrix suits rows that have all the sines before all "
-                "the cosines. Which two features make up one hand here?",
+                "the cosines. Which two features form one pair here?",
             ),
         ],
     ),

@@ -12,9 +12,10 @@ from transformer_lab.errors import LabError
 from transformer_lab.exercises import Exercise, Mistake
 
 STATEMENT = r"""
-In a pre-norm layer, LayerNorm's output goes straight into a matrix. Show that
-the gain $g$, the bias $b$ and even the subtraction of the mean can be folded
-into that matrix. Given $g$, $b$, $W_1$ and $b_1$, return $W'$ and $b'$ such
+In a pre-norm layer, LayerNorm's output is multiplied by a matrix $W_1$. One
+new matrix and bias can do that and also apply the gain $g$, add the bias $b$
+and subtract the mean $\mu$. This is called *folding* them into the matrix.
+Given $g$, $b$, $W_1$ and $b_1$, return $W'$ and $b'$ such
 that, for every token $x$,
 
 $$
@@ -25,7 +26,7 @@ $$
 $$
 
 Here $\sigma^2$ is the variance of the features of $x$, as in LayerNorm. Note
-that $x$ on the second line has **not** had its mean taken away. Start by
+that $x$ on the second line has **not** had its mean subtracted. Start by
 writing $x - \mu$ as $x$ times a matrix.
 """
 
@@ -84,7 +85,7 @@ def varied(
 
 REWRITING_NETWORK = r"""
 Set the parameters of a feed-forward network by hand. Every feature of a token
-is a fact, 0 or 1. The network sits in a residual connection, with no norm:
+is a fact, 0 or 1. The network is inside a residual connection, with no norm:
 
 $$
 y = x + \max(0, \, x W_1 + b_1) \, W_2 + b_2
@@ -95,9 +96,9 @@ A token that equals row $r$ of `patterns` must come out as row $r$ of
 the one pattern `[1, 0]` and the replacement `[5, 7]`, the token `[1, 0]`
 becomes `[5, 7]`, while `[0, 0]`, `[0, 1]` and `[1, 1]` stay as they are.
 
-The patterns all differ, and you may use at most one hidden unit for each. Many
-networks will do. The check runs yours on every token of 0s and 1s, in counting
-order, and shows you $y$.
+The patterns all differ, and you may use at most one hidden unit for each.
+There are many right answers. The check runs yours on every token of 0s and 1s,
+in binary counting order, and shows you $y$.
 """
 
 Network = tuple[Tensor, Tensor, Tensor, Tensor]
@@ -198,7 +199,7 @@ EXERCISES = [
                 "gain-and-bias",
                 varied(matrix=lambda gain, w1: gain * (w1 - w1.mean(0))),
                 "Your matrix applies the gain and then centres. In which "
-                "order does a token meet them in LayerNorm?",
+                "order does LayerNorm do these two steps?",
             ),
             Mistake(
                 "layernorm-axis",
@@ -209,8 +210,8 @@ EXERCISES = [
             Mistake(
                 "bias-missing",
                 varied(offset=lambda bias, new_w1, b1: b1),
-                "The norm's bias has vanished. What does the matrix make of "
-                "it?",
+                "The norm's bias has no effect on your result. What is it "
+                "after the multiplication by `w1`?",
             ),
             Mistake(
                 "gain-and-bias",
@@ -233,13 +234,13 @@ EXERCISES = [
                 "residual-forgotten",
                 partial(_rewriting_wrongly, "added"),
                 "A pattern comes out as its replacement plus itself. What "
-                "does the residual connection do with what a unit writes?",
+                "does the residual connection do with the network's output?",
             ),
             Mistake(
                 "zeros-ignored",
                 partial(_rewriting_wrongly, "zeros"),
-                "A unit also fires for tokens that have its pattern's 1s and "
-                "some more. What should an unwanted fact do to its input?",
+                "A unit is also active for tokens that have its pattern's 1s "
+                "and some more. What should an unwanted fact do to its input?",
             ),
             Mistake(
                 "threshold",
@@ -250,7 +251,7 @@ EXERCISES = [
             Mistake(
                 "threshold",
                 partial(_rewriting_wrongly, "no bias"),
-                "A unit fires for a partial match, and more strongly the "
+                "A unit is active for a partial match, and more strongly the "
                 "more 1s it finds. Which parameter sets its threshold?",
             ),
         ],

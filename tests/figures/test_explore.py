@@ -219,13 +219,13 @@ def test_positions_show_the_models_sinusoids(browser, figures):
         distance.press("End")
         p = int(place.input_value())
         assert p > 50
-        likeness = table @ table[p] / 32
+        similarity = table @ table[p] / 32
         assert numbers(page.locator(".reading b")) == pytest.approx(
-            [likeness[p + 50].item()], abs=0.0051
+            [similarity[p + 50].item()], abs=0.0051
         )
         points = page.locator(".curve").get_attribute("points").split()
         drawn = [-float(point.split(",")[1]) for point in points]
-        assert drawn == pytest.approx(likeness.tolist(), abs=1e-4)
+        assert drawn == pytest.approx(similarity.tolist(), abs=1e-4)
         tips = page.locator("line.first").evaluate_all(
             "all => all.map(l => [l.x2.baseVal.value, -l.y2.baseVal.value])"
         )

@@ -15,7 +15,7 @@ Step = Callable[[Tensor, Tensor], Tensor]
 
 
 def my_attention_weights(query: Tensor, key: Tensor) -> Tensor:
-    """Give each query a distribution over the keys.
+    """Compute the attention weights. Each query's weights sum to 1.
 
     query: (..., queries, d_k)    key: (..., keys, d_k)
     ->  (..., queries, keys)
@@ -25,8 +25,9 @@ def my_attention_weights(query: Tensor, key: Tensor) -> Tensor:
 
 def attention_weights(query: Tensor, key: Tensor) -> Tensor:
     d_k = query.size(-1)
-    scores = query @ key.transpose(-2, -1) / math.sqrt(d_k)
-    return scores.softmax(dim=-1)
+    dots = query @ key.transpose(-2, -1)  # (..., queries, keys)
+    scores = dots / math.sqrt(d_k)
+    return scores.softmax(dim=-1)  # each row sums to 1
 
 
 def attention_weights_cases() -> Iterator[Pair]:
@@ -85,8 +86,11 @@ def my_self_attention(
 def self_attention(
     x: Tensor, w_query: Tensor, w_key: Tensor, w_value: Tensor, real: Tensor
 ) -> tuple[Tensor, Tensor]:
-    mask = real[:, None, :]  # the same keys are hidden from every query
-    return attention(x @ w_query, x @ w_key, x @ w_value, mask)
+    query = x @ w_query  # (batch, length, d_k)
+    key = x @ w_key  # (batch, length, d_k)
+    value = x @ w_value  # (batch, length, d_v)
+    mask = real[:, None, :]  # (batch, 1, keys): the same for every query
+    return attention(query, key, value, mask)
 
 
 def self_attention_cases() -> Iterator[tuple[Tensor, ...]]:
@@ -161,17 +165,16 @@ STEP_MISTAKES = [
     Mistake(
         "scale-after-softmax",
         _scale_afterwards,
-        "Your rows sum to 1 over the root of d_k, so you divide after the "
-        "softmax, when the weights are already too sharp. What does the "
-        "equation divide?",
+        "Your rows sum to 1 / sqrt(d_k), so you divide after the softmax. "
+        "Does the equation divide the scores or the weights?",
     ),
     *(
         Mistake(
             "wrong-scale",
             partial(_attend, divisor=divisor),
-            "Your scale follows axis 1, as `query.shape[1]` or "
-            "`key.shape[1]` does. That is d_k only when no batch comes in "
-            "front. Can you count from the other end?",
+            "You take d_k from axis 1, as in `query.shape[1]` or "
+            "`key.shape[1]`. That is right only when there is no batch axis. "
+            "Which index always means the last axis?",
         )
         for divisor in (
             lambda query, key: query.size(1) ** 0.5,
@@ -181,7 +184,7 @@ STEP_MISTAKES = [
     Mistake(
         "softmax-axis",
         partial(_attend, normalise=_softmax_with_no_dim),
-        "With a batch in front, your softmax runs across the sentences. "
+        "With a batch axis, your softmax runs across the sentences. "
         "`F.softmax` does that when it is given no `dim`. Which axis holds "
         "the keys?",
     ),
@@ -192,33 +195,34 @@ WEIGHT_MISTAKES = [
     Mistake(
         "wrong-scale",
         partial(_attend, divisor=lambda query, key: 1),
-        "Your weights are too sharp: they are the softmax of the raw dot "
-        "products. What does the equation do to the scores first?",
+        "Your weights are too sharp (the largest is too large): they are the "
+        "softmax of the raw dot products. What does the equation do to the "
+        "scores first?",
     ),
     Mistake(
         "wrong-scale",
         partial(_attend, divisor=lambda query, key: query.size(-1)),
-        "Your weights are too flat: the scores were divided by d_k. That "
-        "is their variance. What is their standard deviation?",
+        "Your weights are too even: the scores were divided by d_k. That is "
+        "their variance. What is their standard deviation?",
     ),
     Mistake(
         "wrong-scale",
         partial(_attend, divisor=lambda query, key: key.size(-2) ** 0.5),
-        "Your scale follows the number of keys. d_k is the number of "
+        "You divide by the root of the number of keys. d_k is the number of "
         "features in one key. Which axis is that?",
     ),
     Mistake(
         "wrong-scale",
         partial(_attend, divisor=lambda query, key: len(query) ** 0.5),
-        "Your scale follows the first axis of `query`, as `len(query)` "
-        "does. That was d_k for a single vector, but here it counts queries "
-        "or sentences. Which axis holds the features?",
+        "You take d_k from the first axis of `query`, as in `len(query)`. "
+        "That was d_k for a single vector, but here it counts queries or "
+        "sentences. Which axis holds the features?",
     ),
     Mistake(
         "wrong-scale",
         partial(_attend, divisor=lambda query, key: query.size(-1) ** -0.5),
-        "Your weights are far too sharp: the scores were multiplied by the "
-        "root of d_k. Should the scale spread them out, or draw them in?",
+        "Your weights are far too uneven: the scores were multiplied by the "
+        "root of d_k. Should the scores become larger or smaller?",
     ),
     Mistake(
         "softmax-axis",
@@ -229,23 +233,23 @@ WEIGHT_MISTAKES = [
     Mistake(
         "softmax-axis",
         partial(_attend, normalise=lambda scores: scores.softmax(1)),
-        "This works for one sentence, but in a batch your rows do not sum "
-        "to 1. Axis 1 holds the keys only when nothing comes in front. "
-        "Can you count from the other end?",
+        "This works for one sentence, but in a batch your rows do not sum to "
+        "1. Axis 1 holds the keys only when there is no batch axis. Which "
+        "index always means the last axis?",
     ),
     Mistake(
         "softmax-axis",
         partial(_attend, normalise=lambda s: s.exp() / s.exp().sum()),
-        "Your whole table of weights sums to 1, so the queries share one "
-        "unit between them. Each needs its own. Along which axis should the "
-        "sum run?",
+        "Your whole table of weights sums to 1, but each row should sum to 1. "
+        "Along which axis should the sum run?",
     ),
     Mistake(
         "softmax-overflow",
         partial(_attend, normalise=lambda s: s.exp() / s.exp().sum(-1, True)),
-        "Your formula is right, but scores in the hundreds give NaN, as "
-        "`exp` runs out of range. Shifting a whole row of scores leaves "
-        "its softmax as it was. What shift would keep `exp` safe?",
+        "Your formula is right, but scores in the hundreds give NaN, because "
+        "`exp` of them is too large to store. Subtracting one number from a "
+        "whole row does not change its softmax. Which number would keep `exp` "
+        "small?",
     ),
 ]
 
@@ -254,8 +258,8 @@ MASK_MISTAKES = [
         Mistake(
             "mask-inverted",
             partial(_attend, hide=partial(torch.masked_fill, value=fill)),
-            "All your weight lands on the forbidden keys. Our True means "
-            '"may attend". Which entries does `masked_fill` replace?',
+            'All your weight goes to the forbidden keys. Our True means "may '
+            'attend". Which entries does `masked_fill` replace?',
         )
         for fill in (-math.inf, -1e9)
     ),
@@ -275,21 +279,22 @@ MASK_MISTAKES = [
     Mistake(
         "mask-does-nothing",
         partial(_attend, hide=lambda scores, mask: scores + mask),
-        "Forbidden keys still get weight: adding the mask gives the others "
-        "a lead of just 1. How large a lead would shut them out?",
+        "Forbidden keys still get weight: adding the mask raises the allowed "
+        "scores by only 1. Which score gives a weight of 0?",
     ),
     Mistake(
         "mask-after-softmax",
         partial(_attend, hide=lambda s, m: s, afterwards=torch.mul),
-        "Forbidden keys get no weight, but your rows no longer sum to 1: "
-        "those keys took their share before you removed it. When should "
-        "the mask act?",
+        "Forbidden keys get no weight, but your rows no longer sum to 1: you "
+        "removed their weights after the softmax. When should the mask be "
+        "applied?",
     ),
     Mistake(
         "mask-too-weak",
         partial(_attend, hide=lambda s, m: s.masked_fill(~m, -100)),
-        "When the allowed scores are far below zero, a forbidden key wins. "
-        "Your fill must be lower than any score could be.",
+        "When the allowed scores are far below zero, a forbidden key gets the "
+        "weight. The number that you fill in must be lower than any possible "
+        "score.",
     ),
 ]
 
@@ -327,8 +332,8 @@ WIRING_MISTAKES = [
     Mistake(
         "padding-attended",
         _wired(mask=lambda real: None),
-        "Padding gets weight, so a sentence's result would depend on how "
-        "long its neighbours in the batch are. What is `real` for?",
+        "Padding gets weight, so a sentence's result would depend on how long "
+        "the other sentences in the batch are. What is `real` for?",
     ),
     *(
         Mistake(
@@ -358,14 +363,14 @@ WIRING_MISTAKES = [
     Mistake(
         "query-key-swapped",
         _wired(order=(1, 0, 2)),
-        "Your scores are the transpose of the right ones: the keys do the "
-        "asking. Which matrix makes the first argument?",
+        "Your scores are the transpose of the right ones: queries and keys "
+        "are swapped. Which matrix makes the first argument?",
     ),
     Mistake(
         "projection-missing",
         _wired(order=(0, 1, 3)),
-        "The weights are right, but you mix the rows of `x` themselves. "
-        "What should each token hand over?",
+        "The weights are right, but you average the rows of `x` themselves. "
+        "Which matrix makes the values?",
     ),
     Mistake(
         "wrong-scale",

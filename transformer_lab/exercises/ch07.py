@@ -32,7 +32,7 @@ def split_heads_cases() -> Iterator[tuple[Tensor, int]]:
 
 
 def my_merge_heads(x: Tensor) -> Tensor:
-    """Lay each token's heads side by side, the first head on the left.
+    """Put each token's heads side by side, the first head on the left.
 
     x: (batch, heads, length, d_k)  ->  (batch, length, heads * d_k)
     """
@@ -73,11 +73,12 @@ def multi_head_attention(
     heads: int,
     mask: Tensor | None = None,
 ) -> Tensor:
-    query = split_heads(x @ w_query, heads)
+    query = split_heads(x @ w_query, heads)  # (batch, heads, length, d_k)
     key = split_heads(x @ w_key, heads)
     value = split_heads(x @ w_value, heads)
     output, _ = attention(query, key, value, mask)
-    return merge_heads(output) @ w_output
+    merged = merge_heads(output)  # (batch, length, width)
+    return merged @ w_output
 
 
 def multi_head_attention_cases() -> Iterator[tuple[object, ...]]:
@@ -133,12 +134,13 @@ def _merge_the_pair(x: Tensor, *rest: object, first_use: str) -> object:
 SPLIT_SCRAMBLED = (
     "The shape is right, but a head's rows are pieces of the wrong tokens: "
     "you reshaped straight to (batch, heads, length, d_k). `reshape` keeps "
-    "the numbers in reading order. Which axis can it safely cut in two?"
+    "the numbers in the same order, row by row. Which axis can it safely cut "
+    "in two?"
 )
 MERGE_SCRAMBLED = (
     "The shape is right, but each merged row holds pieces of other tokens: "
-    "you reshaped while `length` still stood between `heads` and `d_k`. "
-    "Which axes must be neighbours before they are joined?"
+    "you reshaped while `length` was still between `heads` and `d_k`. Which "
+    "axes must be neighbours before they are joined?"
 )
 
 LAYER_MISTAKES = [
@@ -165,7 +167,7 @@ LAYER_MISTAKES = [
     Mistake(
         "wrong-scale",
         partial(_layer, variance=lambda width, heads: width),
-        "Your weights are too flat: you divide by the root of the whole "
+        "Your weights are too even: you divide by the root of the whole "
         "width. How many terms does one head's dot product add up?",
     ),
     Mistake(
@@ -177,7 +179,7 @@ LAYER_MISTAKES = [
     Mistake(
         "wrong-scale",
         partial(_layer, variance=lambda width, heads: 1),
-        "Your weights are too sharp: they come from the raw dot products. "
+        "Your weights are too uneven: they come from the raw dot products. "
         "What does each head do to its scores before the softmax?",
     ),
     Mistake(
@@ -200,8 +202,8 @@ LAYER_MISTAKES = [
     Mistake(
         "heads-not-split",
         partial(_layer, split=lambda x, heads: x[:, None]),
-        "This is one wide head: each token has a single row of weights. "
-        "Where should `heads` come in?",
+        "This is one wide head: each token has a single row of weights. Which "
+        "step needs `heads`?",
     ),
     Mistake(
         "heads-attend-to-heads",
@@ -210,8 +212,8 @@ LAYER_MISTAKES = [
             split=lambda x, heads: x.unflatten(-1, (heads, -1)),
             merge=lambda x: x.flatten(2),
         ),
-        "No token hears from any other: within each token, the heads attend "
-        "to each other. Which two axes must come last for `attention`?",
+        "No token attends to any other token: within each token, the heads "
+        "attend to each other. Which two axes must come last for `attention`?",
     ),
     Mistake(
         "projection-missing",
@@ -260,9 +262,10 @@ EXERCISES = [
             Mistake(
                 "heads-interleaved",
                 lambda x, h: x.unflatten(-1, (-1, h)).permute(0, 3, 1, 2),
-                "You deal the features out like cards, one to each head in "
-                "turn. A model could be trained so, but ours gives each head "
-                "a block. Which of `heads` and `d_k` comes first in the cut?",
+                "You give feature 0 to the first head, feature 1 to the "
+                "second, and so on. Our model gives each head a block of "
+                "neighbouring features. Which of `heads` and `d_k` comes "
+                "first in the cut?",
             ),
         ],
     ),
@@ -276,16 +279,16 @@ EXERCISES = [
             Mistake(
                 "heads-interleaved",
                 lambda x: x.permute(0, 2, 3, 1).flatten(2),
-                "Each token has its own numbers, but the heads take turns, "
-                "one feature at a time. Which axis should be last when you "
-                "join them?",
+                "Each token has its own numbers, but the features of "
+                "different heads alternate. Which axis should be last when "
+                "you join them?",
             ),
             Mistake(
                 "view-after-transpose",
                 lambda x: x.transpose(1, 2).view(x.size(0), x.size(2), -1),
-                "Your steps are right, but `view` refuses to copy, and after "
-                "a transpose the numbers no longer lie in reading order. "
-                "Which call copies when it has to?",
+                "Your steps are right, but `view` cannot copy, and after a "
+                "transpose the numbers are no longer stored row by row. Which "
+                "call copies when it has to?",
             ),
         ],
     ),

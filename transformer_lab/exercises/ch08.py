@@ -23,7 +23,7 @@ def sinusoidal_positions_cases() -> Iterator[tuple[int, int]]:
 
 
 def my_add_positions(x: Tensor, positions: Tensor) -> Tensor:
-    """Add to each token the vector of its place in its sentence.
+    """Add to each token the vector of its position in its sentence.
 
     x: (batch, length, width)
     positions: (longest, width), with longest >= length
@@ -55,10 +55,12 @@ def my_shift_positions(vectors: Tensor, offset: int) -> Tensor:
 def shift_positions(vectors: Tensor, offset: int) -> Tensor:
     width = vectors.size(-1)
     angle = offset / 10000 ** (torch.arange(0, width, 2) / width)
-    sin, cos = vectors[..., 0::2], vectors[..., 1::2]
+    sin = vectors[..., 0::2]  # (..., width / 2): the even features
+    cos = vectors[..., 1::2]  # (..., width / 2): the odd features
     new_sin = sin * angle.cos() + cos * angle.sin()
     new_cos = cos * angle.cos() - sin * angle.sin()
-    return torch.stack([new_sin, new_cos], dim=-1).flatten(-2)
+    pairs = torch.stack([new_sin, new_cos], dim=-1)  # (..., width / 2, 2)
+    return pairs.flatten(-2)  # sin, cos, sin, cos, ...
 
 
 def shift_positions_cases() -> Iterator[tuple[Tensor, int]]:
@@ -115,15 +117,16 @@ SINUSOID_MISTAKES = [
     Mistake(
         "position-exponent",
         partial(_sinusoids, numerator=lambda f: f // 2 * 4),
-        "Your first pair is right, but the others turn too slowly: the "
-        "exponent is doubled. If your index already counts 0, 2, 4, is it "
-        "i or 2i?",
+        "Your first pair is right, but the other frequencies are too low: the "
+        "exponent is doubled. If your index already counts 0, 2, 4, is it i "
+        "or 2i?",
     ),
     Mistake(
         "position-exponent",
         partial(_sinusoids, numerator=lambda f: f),
-        "Your sines are right, but each cosine is slower than its sine. "
-        "The two describe one hand. Which exponent should feature 1 use?",
+        "Your sines are right, but each cosine has a lower frequency than its "
+        "sine. The two must have the same frequency. Which exponent should "
+        "feature 1 use?",
     ),
     Mistake(
         "position-exponent",
@@ -135,13 +138,13 @@ SINUSOID_MISTAKES = [
     Mistake(
         "position-exponent",
         partial(_sinusoids, numerator=lambda f: f // 2),
-        "Your later pairs turn too fast: the exponent only gets to about "
-        "a half. How far should it get by the last pair?",
+        "Your later frequencies are too high: the exponent reaches only about "
+        "0.5. What should it be for the last pair?",
     ),
     Mistake(
         "position-exponent",
         partial(_sinusoids, base=1 / 10000),
-        "Your pairs get faster from left to right. They should get slower. "
+        "Your frequencies rise from left to right, but they should fall. "
         "Check the sign of the exponent.",
     ),
     Mistake(
@@ -172,7 +175,7 @@ EXERCISES = [
                 "You put all the sines before all the cosines, as the "
                 "authors' own code did. That trains just as well, but the "
                 "shipped translator learned the interleaved order and will "
-                "misread yours.",
+                "give wrong translations with yours.",
             )
         ],
     ),
@@ -204,8 +207,8 @@ EXERCISES = [
             Mistake(
                 "one-position-for-all",
                 lambda x, positions: x + positions[x.size(1)],
-                "Every token gets the same row, so order is still invisible. "
-                "Did you index where you meant to slice?",
+                "Every token gets the same row, so the model still cannot see "
+                "the order. Did you write `[n]` instead of `[:n]`?",
             ),
         ],
     ),
@@ -220,14 +223,14 @@ EXERCISES = [
             Mistake(
                 "rotation-reversed",
                 lambda vectors, offset: shift_positions(vectors, -offset),
-                "Your hands turn backwards, to p - offset. Which of the two "
-                "formulas has the minus sign?",
+                "You rotate the pairs backwards, to p - offset. Which of the "
+                "two formulas has the minus sign?",
             ),
             Mistake(
                 "rotation-sign",
                 _no_minus,
-                "Your sines are right, but the hands change length. Look at "
-                "the signs in the formula for the cosine.",
+                "Your sines are right, but sin² + cos² is no longer 1. Look "
+                "at the signs in the formula for the cosine.",
             ),
             Mistake(
                 "rotation-overwritten",
@@ -238,8 +241,9 @@ EXERCISES = [
             Mistake(
                 "rotation-one-speed",
                 _one_speed,
-                "Your first pair is right, but you turn every hand by "
-                "`offset` radians. How far does a slower hand turn?",
+                "Your first pair is right, but you rotate every pair by "
+                "`offset` radians. What is the angle for a pair with a lower "
+                "frequency?",
             ),
             Mistake(
                 "shift-added",

@@ -210,20 +210,20 @@ RESIDUAL_MISTAKES = [
     Mistake(
         "residual-misplaced",
         _wired(pre=lambda x, f, norm: x + norm(f(x))),
-        "Your pre-norm normalises what the sublayer returns. In the "
-        "diagram, which of the two does the branch meet first?",
+        "Your pre-norm normalises what the sublayer returns. In the diagram, "
+        "which of the two comes first on the branch?",
     ),
     Mistake(
         "residual-misplaced",
         _wired(pre=lambda x, f, norm: norm(x) + f(norm(x))),
-        "Your pre-norm adds to the normalised input, so the stream does not "
-        "get through untouched. Did you overwrite `x`?",
+        "Your pre-norm adds to the normalised input, but it should add to the "
+        "original input. Did you overwrite `x`?",
     ),
     Mistake(
         "residual-misplaced",
         _wired(pre=lambda x, f, norm: norm(x + f(norm(x)))),
         "Your pre-norm also normalises the sum. The final norm comes once, "
-        "after the whole stack, and is no part of this function.",
+        "after the whole stack, and is not part of this function.",
     ),
     Mistake(
         "residual-missing",
@@ -234,8 +234,8 @@ RESIDUAL_MISTAKES = [
     Mistake(
         "norm-order-swapped",
         lambda x, f, norm, pre_norm: residual(x, f, norm, not pre_norm),
-        "Both forms are valid, but you have them the wrong way round. "
-        '"Pre" says that the norm comes before what?',
+        'Both forms are valid, but you have them swapped. "Pre" says that the '
+        "norm comes before what?",
     ),
     Mistake(
         "norm-order-ignored",
@@ -261,8 +261,8 @@ EXERCISES = [
             Mistake(
                 "relu-missing",
                 lambda x, w1, b1, w2, b2: (x @ w1 + b1) @ w2 + b2,
-                "Your network is linear: hidden units below zero still "
-                "count. What stands between the two matrices?",
+                "Your network is linear: hidden units below zero are not set "
+                "to 0. Which function comes between the two matrices?",
             ),
             Mistake(
                 "relu-misplaced",
@@ -274,7 +274,7 @@ EXERCISES = [
                 "relu-misplaced",
                 lambda x, w1, b1, w2, b2: ((x @ w1).relu() + b1) @ w2 + b2,
                 "You add `b1` after the ReLU, where it no longer decides "
-                "whether a unit fires. Check your brackets.",
+                "whether a unit is above 0. Check your brackets.",
             ),
             Mistake(
                 "bias-missing",
@@ -285,7 +285,7 @@ EXERCISES = [
             Mistake(
                 "bias-missing",
                 lambda x, w1, b1, w2, b2: (x @ w1 + b1).relu() @ w2,
-                "Every token is out by the same vector. Which argument have "
+                "Every token is wrong by the same vector. Which argument have "
                 "you not used?",
             ),
         ],

@@ -21,24 +21,27 @@ def attention(
     value: (..., keys, d_v)       mask: True where a query may attend
     ->  output: (..., queries, d_v), weights: (..., queries, keys)
     """
-    scores = query @ key.transpose(-2, -1) / math.sqrt(query.size(-1))
+    scores = query @ key.transpose(-2, -1)  # (..., queries, keys)
+    scores = scores / math.sqrt(query.size(-1))  # divide by the root of d_k
     if mask is not None:
         # Not minus infinity: a row with no key left would become NaN.
         scores = scores.masked_fill(~mask, torch.finfo(scores.dtype).min)
-    weights = scores.softmax(dim=-1)
+    weights = scores.softmax(dim=-1)  # each row sums to 1
     return weights @ value, weights
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
     """(batch, length, width)  ->  (batch, heads, length, width / heads)"""
     batch, length, width = x.shape
-    return x.reshape(batch, length, heads, width // heads).transpose(1, 2)
+    x = x.reshape(batch, length, heads, width // heads)  # cut the last axis
+    return x.transpose(1, 2)  # swap length and heads
 
 
 def merge_heads(x: Tensor) -> Tensor:
     """(batch, heads, length, d_k)  ->  (batch, length, heads * d_k)"""
     batch, heads, length, d_k = x.shape
-    return x.transpose(1, 2).reshape(batch, length, heads * d_k)
+    x = x.transpose(1, 2)  # (batch, length, heads, d_k)
+    return x.reshape(batch, length, heads * d_k)  # join the last two axes
 
 
 class MultiHeadAttention(Fusable):

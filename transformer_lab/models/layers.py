@@ -21,7 +21,7 @@ def layer_norm(
 
     x: (..., width), gain and bias: (width,)  ->  (..., width)
     """
-    mean = x.mean(dim=-1, keepdim=True)
+    mean = x.mean(dim=-1, keepdim=True)  # (..., 1): one for each token
     variance = x.var(dim=-1, keepdim=True, correction=0)
     return gain * (x - mean) / torch.sqrt(variance + eps) + bias
 
@@ -33,7 +33,8 @@ def feed_forward(
 
     x: (..., width), w1: (width, hidden), w2: (hidden, width)
     """
-    return torch.relu(x @ w1 + b1) @ w2 + b2
+    units = torch.relu(x @ w1 + b1)  # (..., hidden)
+    return units @ w2 + b2  # (..., width)
 
 
 def residual(x: Tensor, sublayer: Step, norm: Step, pre_norm: bool) -> Tensor:

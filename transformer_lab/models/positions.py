@@ -6,9 +6,10 @@ from torch import Tensor, nn
 
 def sinusoidal_positions(length: int, width: int) -> Tensor:
     """Sines in the even features, cosines in the odd.  ->  (length, width)"""
-    position = torch.arange(length)[:, None]
-    feature = torch.arange(width)
-    angle = position / 10000 ** (2 * (feature // 2) / width)
+    position = torch.arange(length)[:, None]  # (length, 1)
+    feature = torch.arange(width)  # (width,)
+    pair = feature // 2  # 0, 0, 1, 1, ...: a sine and its cosine
+    angle = position / 10000 ** (2 * pair / width)  # (length, width)
     return torch.where(feature % 2 == 0, angle.sin(), angle.cos())
 
 

@@ -5,13 +5,13 @@ function draw({ width }) {
   let p = 40, k = 5, base = 1e4;
   const hands = width / 2;
   const speed = (hand) => base ** (-2 * hand / width);
-  const likeness = (distance) => range(hands)
+  const similarity = (distance) => range(hands)
     .reduce((sum, hand) => sum + Math.cos(speed(hand) * distance), 0) / hands;
 
   const clocks = html("div", { class: "clocks hint" });
   const plot = svg("svg", {
     viewBox: `0 -1 ${LAST} 1.5`, preserveAspectRatio: "none", role: "img",
-    "aria-label": "The likeness of position p to every position",
+    "aria-label": "The similarity of position p to every position",
   });
   const reading = html("p", { class: "reading", "aria-live": "polite" });
 
@@ -30,15 +30,15 @@ function draw({ width }) {
     clocks.replaceChildren(
       ...range(CLOCKS).map((index) => clock(index * hands / CLOCKS)));
     const marker = (place, look) => svg("path",
-      { class: look, d: `M${place} .5V${-likeness(place - p)}` });
+      { class: look, d: `M${place} .5V${-similarity(place - p)}` });
     plot.replaceChildren(
       ...[-1, -0.5, 0, 0.5].map((y) =>
         svg("path", { class: "grid", d: `M0 ${y}H${LAST}` })),
       marker(p, "first"), marker(p + k, "second"),
       svg("polyline", { class: "curve", points: range(LAST + 1)
-        .map((place) => `${place},${-likeness(place - p)}`).join(" ") }));
-    reading.replaceChildren(`Positions ${p} and ${p + k} have a likeness of `,
-      html("b", { class: "weight" }, fixed(likeness(k), 2)), ".");
+        .map((place) => `${place},${-similarity(place - p)}`).join(" ") }));
+    reading.replaceChildren(`Positions ${p} and ${p + k} have a similarity of `,
+      html("b", { class: "weight" }, fixed(similarity(k), 2)), ".");
   }
 
   const ticks = (look, labels) => html("div", { class: `${look} hint` },
@@ -56,13 +56,13 @@ function draw({ width }) {
       html("span", { class: "swatch" }), "p",
       html("span", { class: "swatch dashed" }), "p + k"),
     clocks,
-    html("p", { class: "heading" }, "Likeness to position p"),
+    html("p", { class: "heading" }, "Similarity to position p"),
     html("div", { class: "chart" }, ticks("up", ["1", "0.5", "0", "−0.5"]),
       plot, ticks("along", ["0", "50", "100", "150"])),
     html("p", { class: "hint" }, "position"),
     reading,
     html("p", { class: "hint" }, `With ${width} features, hand i turns by base`,
-      html("sup", {}, `−2i/${width}`), " radians for each position. The likeness "
+      html("sup", {}, `−2i/${width}`), " radians for each position. The similarity "
       + `is the two vectors' dot product, divided by ${hands}.`),
   ];
 }
