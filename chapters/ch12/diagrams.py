@@ -13,7 +13,7 @@ def batches_by_length() -> Drawing:
         "into batches of at most 16 tokens, they have almost none.",
     )
     for left, title, groups in [
-        (36, "As they come", [[3, 8, 4], [5, 3, 7], [4, 3, 5]]),
+        (36, "Not sorted", [[3, 8, 4], [5, 3, 7], [4, 3, 5]]),
         (268, "By length", [[3, 3, 3, 4], [4, 5, 5], [7, 8]]),
     ]:
         sheet.text(left, 24, title, bold=True, anchor="start")

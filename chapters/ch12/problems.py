@@ -97,9 +97,9 @@ def by_steps(
 
 
 DROPOUT_HANDICAP = """
-A loss that is logged in training carries the handicap of dropout. Work out
-that handicap exactly, for a model whose only dropout comes just before its
-logits.
+Dropout raises the loss that is logged in training. We call the increase the
+*handicap*. Compute it exactly, for a model whose only dropout comes just
+before its logits.
 
 In evaluation mode, the logits are `states @ table.T`. In training mode,
 `states` first goes through the chapter's dropout, which drops each feature
@@ -214,8 +214,8 @@ EXERCISES = [
             Mistake(
                 "mean-of-means",
                 partial(by_steps, by_token=False),
-                "Every part counts alike in your result, however many "
-                "tokens it has. What should count alike?",
+                "Every part has the same weight in your result, however many "
+                "tokens it has. What should have equal weight?",
             ),
             Mistake(
                 "pad-in-loss",
@@ -241,8 +241,8 @@ EXERCISES = [
             Mistake(
                 "outcomes-count-alike",
                 partial(_handicap_wrongly, "even"),
-                "Every outcome counts alike in your mean. At a low rate, is "
-                "losing all the features as likely as losing none?",
+                "Every outcome has the same weight in your mean. At a low "
+                "rate, is losing all the features as likely as losing none?",
             ),
             Mistake(
                 "keep-and-drop-swapped",

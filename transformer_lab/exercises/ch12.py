@@ -27,9 +27,10 @@ def my_token_loss(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
 
 
 def token_loss(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
-    log_probs = logits.log_softmax(dim=-1)
-    of_label = log_probs.gather(-1, labels[..., None])[..., 0]
-    of_all = log_probs.mean(dim=-1)
+    log_probs = logits.log_softmax(dim=-1)  # (batch, length, vocabulary)
+    of_label = log_probs.gather(-1, labels[..., None])  # (batch, length, 1)
+    of_label = of_label[..., 0]  # (batch, length)
+    of_all = log_probs.mean(dim=-1)  # (batch, length)
     losses = -(1 - smoothing) * of_label - smoothing * of_all
     return losses[labels != PAD].mean()
 
@@ -82,7 +83,8 @@ def my_warmup_rate(step: int, peak: float, warmup: int) -> float:
 
 
 def warmup_rate(step: int, peak: float, warmup: int) -> float:
-    rising, falling = step / warmup, (warmup / step) ** 0.5
+    rising = step / warmup
+    falling = (warmup / step) ** 0.5
     return peak * min(rising, falling)
 
 
@@ -188,9 +190,8 @@ def observe_update(
     losses = [answer(model, optimiser, batch, rate) for rate in rates]
     if isinstance(losses[0], Tensor):
         raise LabError(
-            "You return the loss as a tensor, which may hold on to its graph "
-            "for as long as a log keeps it. Which method gives a Python "
-            "number?"
+            "You return the loss as a tensor, which keeps its computation "
+            "graph in memory. Which method gives a Python number?"
         )
     return {"losses": losses, "parameters afterwards": tables}
 
@@ -256,7 +257,7 @@ LOSS_MISTAKES = [
     Mistake(
         "softmax-before-loss",
         partial(_loss, logs=lambda x: x.softmax(-1).log_softmax(-1)),
-        "Your loss stays high even for a sure and right prediction: the "
+        "Your loss stays high even for a confident, correct prediction: the "
         "softmax is taken twice. What do `cross_entropy` and `log_softmax` "
         "expect to be given?",
     ),
@@ -283,7 +284,8 @@ LOSS_MISTAKES = [
         "mean-of-means",
         partial(_loss, reduce=lambda x, r: ((x * r).sum(1) / r.sum(1)).mean()),
         "You average each sentence and then the sentences, so a token of a "
-        "short sentence counts for more. Every token should count alike.",
+        "short sentence counts for more. Every token should have the same "
+        "weight.",
     ),
     Mistake(
         "loss-not-averaged",
@@ -318,9 +320,9 @@ LOSS_MISTAKES = [
                 spread=partial(_over_two_fewer, pad_too=pad_too),
                 divergence=divergence,
             ),
-            "You divide `smoothing` by the vocabulary less two, as code does "
-            "that leaves out the label and PAD. In ours and PyTorch's, how "
-            "many tokens get a share?",
+            "You divide `smoothing` by the vocabulary's size minus two, as "
+            "code does that leaves out the label and PAD. In ours and "
+            "PyTorch's, how many tokens get a share?",
         )
         for pad_too in (False, True)
         for divergence in (False, True)
@@ -329,7 +331,7 @@ LOSS_MISTAKES = [
         "floor-subtracted",
         partial(_loss, divergence=True),
         "That is the KL divergence from the target distribution. It has the "
-        "right gradient, but it is the cross-entropy less its floor.",
+        "right gradient, but it is the cross-entropy minus its floor.",
     ),
     *(
         Mistake("bare-squeeze", partial(_squeezed, broadcasts), SQUEEZED)
@@ -365,20 +367,20 @@ RATE_MISTAKES = [
     Mistake(
         "decay-without-root",
         lambda s, peak, w: peak * min(s / w, w / s),
-        "Your rate falls too fast: four times the steps should halve it, "
-        "and yours is quartered.",
+        "Your rate falls too fast: four times the steps should halve it, but "
+        "yours is divided by four.",
     ),
     Mistake(
         "peak-not-reached",
         lambda s, peak, w: peak * min(s**-0.5, s * w**-1.5),
-        "The shape is right, but the top is `peak` over the root of "
-        "`warmup`. What should each of your two terms be at step `warmup`?",
+        "The shape is right, but the highest rate is `peak / sqrt(warmup)`. "
+        "What should each of your two terms be at step `warmup`?",
     ),
     Mistake(
         "decay-jumps",
         lambda s, peak, w: peak * (s / w if s <= w else s**-0.5),
-        "Your rate drops off a cliff just after the peak. The falling "
-        "curve must start where the rising line ends.",
+        "Your rate drops suddenly just after the peak. The falling curve "
+        "must start where the rising line ends.",
     ),
 ]
 
@@ -416,8 +418,8 @@ AVERAGE_MISTAKES = [
     Mistake(
         "uneven-average",
         _running_mean,
-        "The last checkpoint counts for half. Averaging two at a time does "
-        "not give them all the same share.",
+        "The last checkpoint has half of the total weight. Averaging two at "
+        "a time does not give them all the same share.",
     ),
     Mistake(
         "checkpoint-overwritten",
@@ -510,7 +512,7 @@ UPDATE_MISTAKES = [
     Mistake(
         "softmax-before-loss",
         partial(_update, scores=lambda logits: logits.softmax(-1)),
-        "Your loss is that of nearly even predictions: the softmax is "
+        "Your loss is that of nearly uniform predictions: the softmax is "
         "taken twice. What does `cross_entropy` expect to be given?",
     ),
 ]
