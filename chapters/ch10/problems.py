@@ -109,19 +109,19 @@ def cases() -> Iterator[tuple[Tensor, Tensor]]:
 
 SHARED_PREFIXES = """
 We want the decoder to score several translations of one source. Many begin
-alike, and so ask it the same questions. Ask each question only once, and all
-of them in a single row.
+with the same tokens, so they share prefixes. Compute the prediction after each
+prefix only once, and put all the predictions in a single row.
 
-Each translation is a list of labels that ends in `EOS` (3). Each label answers
-one question, which is given by the labels before it. Give the row one place
-for each distinct question, in the order in which you first meet them, reading
+Each translation is a list of labels that ends in `EOS` (3). A label's prefix
+is the list of labels before it. Give the row one place
+for each distinct prefix, in the order in which you first meet them, reading
 the translations one after another. Return the token that each place reads, the
 position that it must be given, and the mask for self-attention. Every place
 must compute just what it would if its translation went through the decoder
 alone, starting from `BOS` (2).
 
-The translations `[4, 5, 3]` and `[4, 6, 3]` ask four questions: what follows
-`[]`, `[4]`, `[4, 5]` and `[4, 6]`? The target is `[2, 4, 5, 6]`, and the
+The translations `[4, 5, 3]` and `[4, 6, 3]` have four distinct prefixes:
+`[]`, `[4]`, `[4, 5]` and `[4, 6]`. The target is `[2, 4, 5, 6]`, and the
 positions are `[0, 1, 2, 2]`.
 """
 
@@ -218,8 +218,8 @@ EXERCISES = [
             Mistake(
                 "cross-attention-wiring",
                 partial(by_entry, fault="causal cross"),
-                "Your cross mask is cut off along a diagonal. Is any of a "
-                "pair's source a secret from its target?",
+                "Your cross mask is cut off along a diagonal. Does any of a "
+                "pair's source need to be hidden from its target?",
             ),
             Mistake(
                 "padding-attended",
@@ -264,7 +264,7 @@ EXERCISES = [
                 "diagonal-hidden",
                 partial(_sharing_wrongly, "diagonal"),
                 "No place may attend to itself. Is the token that it reads "
-                "the answer to its question, or a part of the question?",
+                "its label, or a part of its prefix?",
             ),
             Mistake(
                 "eos-read",

@@ -191,8 +191,8 @@ def _legend(sheet: Drawing) -> None:
     sheet.text(20, 38, "The Transformer", size=27, bold=True, anchor="start")
     for row, (colour, label) in enumerate(
         [
-            (WEIGHT, "tokens consult each\nother, in several heads"),
-            (_FEED, "each token works\non its own"),
+            (WEIGHT, "mixes information\nbetween tokens"),
+            (_FEED, "processes each\ntoken separately"),
             (ACCENT, "one table of tokens,\nused three times"),
         ]
     ):
@@ -240,7 +240,7 @@ def matrices_to_scale() -> Drawing:
                 dashed=dashed,
             )
     caption(176, "feed-forward\n8*d*^{2}")
-    for y, label in [(145, "*W*_{1}"), (207, "*W*_{2}, on its side")]:
+    for y, label in [(145, "*W*_{1}"), (207, "*W*_{2}, transposed")]:
         sheet.box(
             left + 2 * side,
             y,

@@ -19,7 +19,7 @@ STATEMENT = """
 Count the FLOPs of the whole model's forward pass on one sentence pair, by
 arithmetic: the encoder, the decoder and the logits at every target position.
 As in the chapter, count matrix products only, at $2abc$ each. A masked score
-is computed like any other, so it counts in full. Take care over
+is computed like any other, so it counts in full. Be careful with
 cross-attention, where some products have a row for each source token and some
 a row for each target token.
 """
@@ -184,7 +184,7 @@ EXERCISES = [
             Mistake(
                 "lookup-counted",
                 off_by(lambda n, m, v, d, f, layers: 2 * (n + m) * d * v),
-                "You charge a matrix product for embedding each token. What "
+                "You count a matrix product for embedding each token. What "
                 "arithmetic does fetching a row take?",
             ),
             Mistake(
@@ -203,7 +203,7 @@ EXERCISES = [
                     )
                 ),
                 "You count cross-attention as a second self-attention. How "
-                "many keys has it?",
+                "many keys does it have?",
             ),
             Mistake(
                 "additions-missing",
@@ -232,13 +232,13 @@ EXERCISES = [
                 "final-norm-forgotten",
                 partial(_reorder_all_but, "coder_norm"),
                 "The layers are right, but the last step of each stack is in "
-                "the old order. What stands above a pre-norm stack?",
+                "the old order. What comes after a pre-norm stack?",
             ),
             Mistake(
                 "cross-attention-wiring",
                 partial(_reorder_all_but, "cross_attention.(key|value)"),
                 "The memory is right, but the decoder reads it in the old "
-                "order. Which matrices does the memory meet?",
+                "order. Which matrices is the memory multiplied by?",
             ),
             Mistake(
                 "bias-missing",

@@ -174,7 +174,8 @@ def observe(
         if len(prefix) > 20:
             raise LabError(
                 "Your search goes on long after no live prefix could enter "
-                "the list. Which finished score must a prefix hope to beat?"
+                "the list. Which finished score must a prefix be able to "
+                "beat?"
             )
         tokens = [int(token) for token in prefix]
         if isinstance(model, dict):  # off the tree, a sentence never ends

@@ -105,7 +105,7 @@ def _varied(
 
 
 SWAP_TEST = """
-Here is another way to ask whether a lead is luck. If two systems were equally
+Here is another way to ask whether a lead is chance. If two systems were equally
 good, it would be an accident which of them wrote which translation of a
 sentence. So let them swap their translations of some of the sentences, and
 score both test sets again.
@@ -114,7 +114,7 @@ Each sentence is either swapped or not, so three sentences allow eight choices,
 among them to swap none and to swap all. Return the first system's real lead,
 and the share of all the choices after which *either* system leads by at least
 the size of the real lead. That share is called a *p-value*. Equality counts,
-so compute every lead in the same way, lest rounding spoil it.
+so compute every lead in the same way, so that rounding errors are equal too.
 
 The share must be exact. A test set may have 18 sentences, but the two systems'
 counts differ in at most 7 of them, and you may call `metric` only 2,000 times.
@@ -307,7 +307,8 @@ EXERCISES = [
                 "equal-rows-dropped",
                 _differing_rows_alone,
                 "You score only the sentences on which the systems differ. "
-                "The others need no swapping, but are they not in the sums?",
+                "The others need no swapping, but they still count in both "
+                "scores.",
             ),
         ],
     ),

@@ -24,8 +24,9 @@ def my_shifted_right(labels: Tensor) -> Tensor:
 
 
 def shifted_right(labels: Tensor) -> Tensor:
-    start = torch.full_like(labels[:, :1], BOS)
-    return torch.cat([start, labels[:, :-1]], dim=1)
+    start = torch.full_like(labels[:, :1], BOS)  # (batch, 1)
+    rest = labels[:, :-1]  # (batch, length - 1)
+    return torch.cat([start, rest], dim=1)
 
 
 def shifted_right_cases() -> Iterator[Tensor]:
@@ -46,8 +47,8 @@ SHIFT_MISTAKES = [
     Mistake(
         "target-shift",
         lambda labels: labels,
-        "Your input equals the labels, so each position is shown the very "
-        "token that it must predict. What should position 0 read?",
+        "Your input equals the labels, so each position reads the token that "
+        "it must predict. What should position 0 read?",
     ),
     Mistake(
         "target-shift",
@@ -70,8 +71,8 @@ SHIFT_MISTAKES = [
     Mistake(
         "target-shift",
         lambda labels: labels.roll(1, dims=1),
-        "The tokens have moved the right way, but the last one has come "
-        "round to the front. What belongs there?",
+        "The tokens have moved the right way, but the last one has moved to "
+        "the front. What belongs there?",
     ),
 ]
 
@@ -110,8 +111,8 @@ CAUSAL_MISTAKES = [
         Mistake(
             "future-leak",
             answer,
-            "Your triangle is the wrong way up: each query sees itself and "
-            "the future. Rows are queries. How many keys may row 0 use?",
+            "Your triangle is upside down: each query sees itself and the "
+            "future. Rows are queries. How many keys may row 0 use?",
         )
         for answer in (
             lambda q, k: ~_band(q, k, k - q - 1),
@@ -135,8 +136,8 @@ CAUSAL_MISTAKES = [
             "own-position-hidden",
             answer,
             "No query may see its own position, which leaves the first with "
-            "no key at all. After the shift, is a position's own input a "
-            "secret?",
+            "no key at all. After the shift, is a position's own input the "
+            "token that it must predict?",
         )
         for answer in (
             lambda q, k: _band(q, k, k - q - 1),
@@ -195,21 +196,21 @@ PADDING_MISTAKES = [
         "query-rows-masked",
         lambda tokens: padding_mask(tokens).mT,
         "Your mask runs along the queries, so it hides whole rows and leaves "
-        "the padding's keys in view. Which axis holds the keys?",
+        "the padding's keys visible. Which axis holds the keys?",
     ),
     Mistake(
         "query-rows-masked",
         _rows_too,
         "You hide the padding's rows as well as its columns. Such a row has "
         "no key left, and in cross-attention the queries are not even from "
-        "this sentence. Need the mask depend on the query?",
+        "this sentence. Does the mask need to depend on the query?",
     ),
     Mistake(
         "mask-axes",
         lambda tokens: tokens != PAD,
         "Your mask is (batch, keys). Broadcasting lines axes up from the "
-        "right, so its batch would meet the scores' queries. Which two "
-        "axes does it lack?",
+        "right, so its batch axis would line up with the queries. Which two "
+        "axes are missing?",
     ),
     Mistake(
         "mask-axes",
@@ -231,13 +232,13 @@ def my_decoder_layer(
 ) -> Tensor:
     """Run one decoder layer from its parts, making the masks yourself.
 
-    layer.self_attention(asking, attended, mask)
-    layer.cross_attention(asking, attended, mask)
+    layer.self_attention(for_queries, for_keys_and_values, mask)
+    layer.cross_attention(for_queries, for_keys_and_values, mask)
     layer.feed_forward(y)
     layer.residuals[i](x, sublayer), for i = 0, 1, 2
 
     x: (batch, m, width)    memory: (batch, n, width)
-    source: (batch, n), the ids behind the memory  ->  (batch, m, width)
+    source: (batch, n), the source's token ids  ->  (batch, m, width)
     """
     raise NotImplementedError
 
@@ -329,14 +330,15 @@ LAYER_MISTAKES = [
         (
             "cross-attention-wiring",
             "masks swapped",
-            "Your two masks have changed places. A mask describes the keys: "
-            "whose keys does each attention read?",
+            "Your two masks are swapped. A mask hides keys: which sentence "
+            "do each attention's keys come from?",
         ),
         (
             "cross-attention-wiring",
             "causal twice",
             "Cross-attention has the causal mask, so the first German word "
-            "sees only the first English one. Is any of the source a secret?",
+            "sees only the first English one. Does any real source token "
+            "need to be hidden?",
         ),
         *(
             (
@@ -351,14 +353,14 @@ LAYER_MISTAKES = [
         (
             "cross-attention-wiring",
             "memory asks",
-            "The memory does the asking, which gives a row for each source "
-            "token. Which sentence should the queries come from?",
+            "Your queries come from the memory, which gives a row for each "
+            "source token. Which sentence should the queries come from?",
         ),
         (
             "shared-by-accident",
             "one attention",
-            "You call `self_attention` twice. The look at the source has "
-            "matrices of its own: which part holds them?",
+            "You call `self_attention` twice. Cross-attention has its own "
+            "matrices: which part holds them?",
         ),
         (
             "shared-by-accident",
@@ -386,8 +388,8 @@ LAYER_MISTAKES = [
             "memory-normed-twice",
             "memory normed",
             "You put `memory` through this layer's norm, but the encoder's "
-            "final norm has seen to it already. Which stream do the "
-            "decoder's norms belong to?",
+            "final norm has already normalised it. Which tensor should the "
+            "decoder's norms be applied to?",
         ),
     ]
 ]

@@ -30,9 +30,10 @@ def my_layer_stacks(
 def layer_stacks(
     width: int, heads: int, hidden: int, layers: int
 ) -> tuple[nn.ModuleList, nn.ModuleList]:
-    shape = width, heads, hidden
-    encoder = nn.ModuleList(EncoderLayer(*shape) for _ in range(layers))
-    decoder = nn.ModuleList(DecoderLayer(*shape) for _ in range(layers))
+    encoder, decoder = nn.ModuleList(), nn.ModuleList()
+    for _ in range(layers):  # each call makes a layer with new parameters
+        encoder.append(EncoderLayer(width, heads, hidden))
+        decoder.append(DecoderLayer(width, heads, hidden))
     return encoder, decoder
 
 
@@ -227,14 +228,15 @@ FORWARD_MISTAKES = [
                 "no target positions",
                 "no source positions, no target positions",
             ],
-            "At least one stack is not told where its tokens stand. Follow "
-            "both sentences up the drawing: what is added to each?",
+            "At least one stack is not told the positions of its tokens. "
+            "Follow both sentences up the drawing: what is added to each?",
         ),
         (
             "embedding-unscaled",
             ["unscaled"],
-            "You use the table's rows as they are, so the positions drown "
-            "them out. What does `embed` do after the lookup?",
+            "You use the table's rows as they are, so they are too small "
+            "compared with the positions. What does `embed` do after the "
+            "lookup?",
         ),
         (
             "final-norm-missing",
@@ -244,7 +246,7 @@ FORWARD_MISTAKES = [
                 "no encoder norm, no decoder norm",
             ],
             "At least one stack's output is used as the last layer left it. "
-            "What stands above each stack in the drawing?",
+            "What comes after each stack in the drawing?",
         ),
         (
             "memory-normed-twice",
@@ -330,7 +332,7 @@ COUNT_MISTAKES = [
         (
             "biases-missing",
             lambda v, d, f, n: -n * 12 * d,
-            "You are short by one vector for each of attention's matrices. "
+            "You are missing one vector for each of attention's matrices. "
             "What else does each `nn.Linear` hold?",
         ),
         *(
@@ -338,7 +340,7 @@ COUNT_MISTAKES = [
                 "bias-size",
                 error,
                 "You give the feed-forward network's two biases the same "
-                "size. How many outputs has each of its matrices?",
+                "size. How many outputs does each of its matrices have?",
             )
             for error in (
                 lambda v, d, f, n: 2 * n * (f - d),
@@ -348,20 +350,20 @@ COUNT_MISTAKES = [
         (
             "final-norm-missing",
             lambda v, d, f, n: -4 * d,
-            "You are short by two norms, however many layers there are. "
-            "What stands above each stack?",
+            "You are missing two norms, however many layers there are. What "
+            "comes after each stack?",
         ),
         (
             "projection-missing",
             lambda v, d, f, n: -3 * n * (d * d + d),
-            "Each attention is short of one matrix and its bias. What "
-            "happens to the heads after they are merged?",
+            "Each attention is missing one matrix and its bias. What happens "
+            "to the heads after they are merged?",
         ),
         (
             "cross-attention-missing",
             lambda v, d, f, n: -n * (4 * d * d + 6 * d),
-            "Your decoder layers cost the same as your encoder layers. "
-            "Which step have they in addition?",
+            "Your decoder layers have as many parameters as your encoder "
+            "layers. Which extra step do they have?",
         ),
     ]
 ]
@@ -405,7 +407,7 @@ FLOP_MISTAKES = [
     Mistake(
         "projection-missing",
         lambda n, d, f: layer_flops(n, d, f) - 2 * n * d * d,
-        "You are short of one (width, width) matrix. What happens to the "
+        "You are missing one (width, width) matrix. What happens to the "
         "heads after they are merged?",
     ),
     Mistake(

@@ -147,8 +147,8 @@ GREEDY_MISTAKES = [
     Mistake(
         "limit-off-by-one",
         lambda predict, limit: greedy_decode(predict, limit - 1),
-        "A sentence that never ends is cut one token short of `limit`. Are "
-        "you counting BOS?",
+        "A sentence that never ends is cut one token short of `limit`. Do "
+        "you count BOS?",
     ),
     Mistake(
         "limit-off-by-one",
@@ -186,7 +186,7 @@ def extend_beam(
     candidates = []
     for score, prefix in live:
         totals = score + predict(prefix)
-        best = totals.topk(min(beam, len(totals)))  # no others can survive
+        best = totals.topk(min(beam, len(totals)))  # no others can be kept
         for token in best.indices.tolist():
             candidates.append((totals[token].item(), [*prefix, token]))
     return sorted(candidates, reverse=True)[:beam]
@@ -224,8 +224,9 @@ EXTEND_MISTAKES = [
     Mistake(
         "beam-bookkeeping",
         _one_each,
-        "Each prefix keeps just its own best token, which is several greedy "
-        "searches side by side. May two survivors have the same parent?",
+        "Each prefix keeps just its own best token, so you run several "
+        "separate greedy searches. Can two kept candidates come from the "
+        "same prefix?",
     ),
     Mistake(
         "beam-bookkeeping",
@@ -396,21 +397,22 @@ BEAM_MISTAKES = [
         (
             "beam-bookkeeping",
             "no hope",
-            "You stop when the best live prefix trails at its present "
-            "length, but it may yet win by growing. Which length gives it "
-            "the kindest penalty?",
+            "You stop when the best live prefix is behind at its present "
+            "length, but it can still win by growing. Which length gives it "
+            "the best possible score?",
         ),
         (
             "beam-bookkeeping",
             "short hope",
-            "You give up on a prefix that wins by using all `limit` tokens. "
-            "Does the length in your hope count its EOS?",
+            "You stop too early for a prefix that wins by using all `limit` "
+            "tokens. Does the length in your bound count its EOS?",
         ),
         (
             "beam-bookkeeping",
             "free EOS",
-            "Prefixes that reach `limit` finish for free, which gives them "
-            "an unfair lead. How likely does the model think their EOS is?",
+            "Prefixes that reach `limit` finish without the log-probability "
+            "of EOS, so their scores are too high. What probability does the "
+            "model give to EOS?",
         ),
         (
             "beam-bookkeeping",
@@ -423,8 +425,8 @@ BEAM_MISTAKES = [
                 "beam-shrinks",
                 fault,
                 "Your beam gets narrower each time a sentence finishes. Some "
-                "toolkits do that, but it can drop our winner. How many "
-                "results should the next step keep?",
+                "libraries do that, but it can drop the best sentence. How "
+                "many results should the next step keep?",
             )
             for fault in ("shrinks", "shrinks, runs on")
         ),
@@ -453,8 +455,8 @@ BEAM_MISTAKES = [
         (
             "length-penalty",
             "counts BOS",
-            "Your lengths are one too large, which decides a close race. "
-            "Does the model predict BOS?",
+            "Your lengths are one too large, which changes the result when "
+            "two scores are close. Does the model predict BOS?",
         ),
         (
             "length-penalty",
@@ -555,7 +557,7 @@ CACHE_MISTAKES = [
         (
             "cache-not-kept",
             "forgets",
-            "The output is right, but you hand back only the new keys and "
+            "The output is right, but you return only the new keys and "
             "values. What will the next step need?",
         ),
     ]

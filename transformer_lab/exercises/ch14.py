@@ -27,11 +27,13 @@ def my_ngram_matches(
 def ngram_matches(
     hypothesis: Sequence[str], reference: Sequence[str], n: int
 ) -> tuple[int, int]:
-    written, wanted = (
-        Counter(tuple(side[i : i + n]) for i in range(len(side) - n + 1))
-        for side in (hypothesis, reference)
-    )
-    return (written & wanted).total(), written.total()
+    def ngrams(words: Sequence[str]) -> Counter[tuple[str, ...]]:
+        starts = range(len(words) - n + 1)
+        return Counter(tuple(words[i : i + n]) for i in starts)
+
+    written = ngrams(hypothesis)
+    matched = written & ngrams(reference)  # the smaller of the two counts
+    return matched.total(), written.total()
 
 
 def ngram_matches_cases() -> Iterator[tuple[list[str], list[str], int]]:
@@ -199,8 +201,8 @@ EXERCISES = [
             Mistake(
                 "last-ngram-lost",
                 partial(_matches, spare=0),
-                "You find one n-gram too few. Three words hold how many "
-                "pairs, and where does the last one start?",
+                "You find one n-gram too few. How many 2-grams do three "
+                "words contain, and where does the last one start?",
             ),
             Mistake(
                 "recall-for-precision",
@@ -217,7 +219,7 @@ EXERCISES = [
                     len(hypothesis) - n + 1,
                 ),
                 "Your total is negative for a very short hypothesis. How "
-                "many runs of four words are there in two?",
+                "many 4-grams does a sentence of two words have?",
             ),
         ],
     ),
@@ -231,8 +233,9 @@ EXERCISES = [
             Mistake(
                 "arithmetic-mean",
                 partial(_bleu, mean=torch.mean),
-                "You add the four precisions, so good single words make up "
-                "for having no phrases. Which kind of mean does BLEU take?",
+                "You add the four precisions, so a high precision for single "
+                "words hides a low one for 4-grams. Which kind of mean does "
+                "BLEU take?",
             ),
             Mistake(
                 "brevity-penalty",
@@ -250,8 +253,8 @@ EXERCISES = [
             Mistake(
                 "brevity-penalty",
                 partial(_bleu, brevity=lambda x: min(1, math.exp(1 - 1 / x))),
-                "You penalise long translations and spare short ones. "
-                "Which length goes on top of the fraction?",
+                "You penalise long translations, and not short ones. Which "
+                "length goes on top of the fraction?",
             ),
             Mistake(
                 "mean-of-sentences",
@@ -285,8 +288,9 @@ EXERCISES = [
                 lambda first, second, draws, metric: torch.tensor(
                     [metric(first[draw]) - metric(second) for draw in draws]
                 ),
-                "Only the first system is resampled, so the two sit "
-                "different tests. Which sentences should the second get?",
+                "Only the first system is resampled, so the two are scored "
+                "on different sentences. Which sentences should the second "
+                "get?",
             ),
             Mistake(
                 "repeats-lost",

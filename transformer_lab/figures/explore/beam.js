@@ -58,7 +58,7 @@ function verdict({ steps, beam, translation }, now) {
     ` With the length penalty for ${best.step + 1} tokens it scores `,
     `${fixed(best.score, 2)} = ${fixed(best.total, 2)} ÷ ${fixed(best.penalty, 2)}. `,
     hope === null ? "Nothing is live"
-      : `The best that a live prefix can hope for soon, with the penalty for `
+      : `The best score that a live prefix can reach soon, with the penalty for `
         + `${horizon} tokens, is ${fixed(hope, 2)}`,
     last ? ", so the search stops." : ", so the search goes on.",
   ];

@@ -20,7 +20,7 @@ from transformer_lab.tokens import EOS
 from transformer_lab.translator import Translator
 
 BEAMS = (1, 2, 3, 5)
-OPENING = 2  # the figure opens on BEAMS[OPENING]
+OPENING = 3  # the figure opens on BEAMS[OPENING]
 RUNNERS_UP = 2  # candidates shown below the cut
 
 
