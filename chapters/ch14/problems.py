@@ -105,7 +105,7 @@ def _varied(
 
 
 SWAP_TEST = """
-Here is another way to ask whether a lead is chance. If two systems were equally
+Here is another test of whether a lead is chance. If two systems were equally
 good, it would be an accident which of them wrote which translation of a
 sentence. So let them swap their translations of some of the sentences, and
 score both test sets again.
