@@ -9,7 +9,7 @@ from torch import Tensor
 from transformer_lab.exercises import Exercise, Mistake
 
 STATEMENT = r"""
-A language model can sit a multiple-choice test without writing a word. Put
+A language model can take a multiple-choice test without writing a word. Put
 each answer after its prompt, run the model once, and see which answer it found
 likeliest.
 
@@ -93,14 +93,14 @@ EXERCISES = [
             Mistake(
                 "prompt-scored",
                 lambda z, y, a, b: answer_scores(z, y, torch.ones_like(a), b),
-                "Your mean takes in the prompt's tokens too. Only the "
-                "answer is on trial.",
+                "Your mean includes the prompt's tokens too. Score only the "
+                "answer.",
             ),
             Mistake(
                 "pad-in-loss",
                 lambda z, y, a, b: answer_scores(z, y, a, 0 * b + y.size(1)),
-                "You score to the end of the row, padding and all. Where "
-                "does each answer stop?",
+                "You score to the end of the row, including the padding. "
+                "Where does each answer stop?",
             ),
             Mistake(
                 "sum-not-mean",
@@ -116,8 +116,8 @@ EXERCISES = [
             Mistake(
                 "softmax-missing",
                 _raw,
-                "You average bare logits, which can all rise together and "
-                "mean the same. Turn them into log-probabilities first.",
+                "You average logits, but adding a constant to them changes "
+                "no probability. Turn them into log-probabilities first.",
             ),
         ],
     ),

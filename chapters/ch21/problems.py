@@ -9,7 +9,7 @@ from transformer_lab.exercises import Exercise, Mistake
 STATEMENT = r"""
 T5 makes training pairs out of plain text, by *span corruption*. Some tokens
 are hidden, and each unbroken run of them is a span. In the source, each span
-gives way to one *sentinel* token: the first sentinel for the first span, and
+becomes one *sentinel* token: the first sentinel for the first span, and
 so on. The target has each span's sentinel followed by its tokens, and ends
 with the next unused sentinel.
 

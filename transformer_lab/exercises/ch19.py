@@ -163,7 +163,7 @@ EXERCISES = [
             Mistake(
                 "specials-chosen",
                 lambda t, c, u, o: _specials_chosen(t, c, u, o, CLS),
-                "You spare the padding, but corrupt CLS and SEP. Which ids "
+                "You keep the padding, but corrupt CLS and SEP. Which ids "
                 "may be chosen?",
             ),
             Mistake(
@@ -194,7 +194,8 @@ EXERCISES = [
                 "masks-overwritten",
                 _masks_overwritten,
                 "No MASK is left: random tokens took their places. A draw "
-                "below 0.8 is also below 0.9, so mind the order.",
+                "below 0.8 is also below 0.9, so check the order of your "
+                "steps.",
             ),
             Mistake(
                 "threshold-included",
@@ -226,7 +227,8 @@ EXERCISES = [
             Mistake(
                 "last-sep-missing",
                 lambda a, b: tuple(row[:-1] for row in pack_pair(a, b)),
-                "Your second sentence is left open. What closes each one?",
+                "Your second sentence has no end marker. Which token ends "
+                "each sentence?",
             ),
         ],
     ),
@@ -263,7 +265,7 @@ EXERCISES = [
             Mistake(
                 "query-rows-masked",
                 lambda tokens, segments: across_mask(tokens, segments).mT,
-                "You hide the padding's rows, and leave its columns open. "
+                "You hide the padding's rows, and leave its columns visible. "
                 "Along which axis do the keys run?",
             ),
             Mistake(

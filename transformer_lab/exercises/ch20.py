@@ -104,8 +104,8 @@ def _not_undone(logits: Tensor, p: float) -> Tensor:
 
 
 _NOT_RESCALED = (
-    "You keep the right tokens, but a row no longer sums to 1. Who gets the "
-    "share of the tokens that went?"
+    "You keep the right tokens, but a row no longer sums to 1. What should "
+    "you divide the kept probabilities by?"
 )
 _LEFT_SORTED = (
     "Your probabilities are right, but sorted, so they belong to the wrong "
@@ -139,8 +139,8 @@ EXERCISES = [
             Mistake(
                 "softmax-twice",
                 lambda x, k: keep_top_k(x.softmax(dim=-1), k),
-                "The survivors' shares are too even: you take the softmax "
-                "of numbers that are probabilities already.",
+                "The kept probabilities are too similar: you take the "
+                "softmax of numbers that are probabilities already.",
             ),
             Mistake(
                 "left-sorted",
@@ -160,13 +160,14 @@ EXERCISES = [
                 "stops-short",
                 lambda x, p: _only(x, _running(x) <= p),
                 "Your tokens add up to less than p, and a confident row may "
-                "keep none. The token that crosses the line stays too.",
+                "keep none. Also keep the token that brings the total to p.",
             ),
             Mistake(
                 "stops-short",
                 lambda x, p: _only(x, (_running(x) <= p) | (_ranks(x) == 0)),
                 "You always keep the best token, but yours may still add up "
-                "to less than p. The token that crosses the line stays too.",
+                "to less than p. Also keep the token that brings the total "
+                "to p.",
             ),
             *(
                 Mistake(
@@ -227,8 +228,8 @@ EXERCISES = [
                 "transpose-missing",
                 lambda packed: packed.chunk(3, dim=1),
                 "These are the right blocks for `x @ matrix`. They are "
-                "square, so they would load with no complaint. But what "
-                "does `nn.Linear` multiply by?",
+                "square, so they would load with no error. But what does "
+                "`nn.Linear` multiply by?",
             ),
             Mistake(
                 "rows-cut",

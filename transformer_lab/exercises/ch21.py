@@ -232,7 +232,8 @@ EXERCISES = [
                 "shared-words-vote",
                 lambda words, counts: _verdict(_votes(words, counts, 1, 0)),
                 "Each word votes for the language where it is commonest, so "
-                "`in` makes German look mixed. How far ahead must it be?",
+                "`in` makes German look mixed. How much larger must its "
+                "count be?",
             ),
             Mistake(
                 "rare-words-vote",

@@ -450,7 +450,7 @@ EXERCISES = [
             Mistake(
                 "launch-timed",
                 partial(_timed, body="work"),
-                "You measured how long it takes to hand the work over. The "
+                "You measured how long it takes to launch the work. The "
                 "device was still busy when you read the clock.",
             ),
             Mistake(
@@ -526,7 +526,7 @@ EXERCISES = [
             Mistake(
                 "overflow-stepped",
                 partial(_step, without="skip"),
-                "You notice the overflow, and take the step all the same.",
+                "You notice the overflow, and still take the step.",
             ),
             Mistake(
                 "gradients-accumulate",
@@ -537,8 +537,8 @@ EXERCISES = [
             Mistake(
                 "overflow-stepped",
                 partial(_step, without="test"),
-                "A gradient overflowed, and you stepped along it. The loss "
-                "was finite, so it is the gradients that need testing.",
+                "A gradient overflowed, and you used it in the update. The "
+                "loss was finite, so it is the gradients that need testing.",
             ),
             Mistake(
                 "gradients-accumulate",
@@ -559,7 +559,7 @@ EXERCISES = [
             Mistake(
                 "mean-of-means",
                 _means,
-                "You give each batch the same say, so a label in a small "
+                "You give each batch the same weight, so a label in a small "
                 "batch counts for more. What should every sum be divided by?",
             ),
             Mistake(
