@@ -185,8 +185,8 @@ EXERCISES = [
             Mistake(
                 "greedy-path",
                 _greedy,
-                "You take the best next word each time. Can a word that "
-                "starts behind still be part of the best sentence?",
+                "You take the best next word each time. Can a word with a "
+                "lower score still be part of the best sentence?",
             ),
             Mistake(
                 "longest-word",

@@ -11,14 +11,14 @@ from transformer_lab.exercises import Exercise, Mistake
 from transformer_lab.models.positions import sinusoidal_positions
 
 STATEMENT = """
-One more patient, and this one has **two** faults. The function below replaced
+Here is one more case, and it has **two** faults. The function below replaced
 the input stage of a trained translator. Now "a dog bites a man" and "a man
 bites a dog" get the same translation, and a sentence's translation changes
 with its row in the batch, even when no row is padded.
 
-Repair it, so that it makes the input of the first layer as the 2017 paper
-does, without dropout. Curing the symptoms above is not enough. The function
-`sinusoidal_positions` is innocent.
+Fix it, so that it makes the input of the first layer as the 2017 paper
+does, without dropout. Removing the symptoms above is not enough. The function
+`sinusoidal_positions` is correct.
 """
 
 

@@ -8,11 +8,11 @@ from torch import Tensor
 from transformer_lab.exercises import Exercise, Mistake
 
 STATEMENT = r"""
-Above the first layer, a key is no longer one word: it is a blend of the layer
-below. *Attention rollout* (Abnar and Zuidema, 2020) is a rough way to follow
-the blends down to the input.
+Above the first layer, each token's vector is a mixture of several tokens.
+*Attention rollout* (Abnar and Zuidema, 2020) estimates how much of each input
+token is in each output vector.
 
-Pretend that a layer does nothing but mix. With $A$ the mean of its heads'
+Assume that a layer only mixes its tokens. With $A$ the mean of its heads'
 weights, it turns the token vectors $X$ into $\frac{1}{2}(A + I)X$, where the
 identity $I$ stands for the residual connection. Return the one matrix $R$ for
 which the whole stack turns $X$ into $RX$. Layer 0 is applied first.

@@ -92,8 +92,8 @@ ELIZA_MISTAKES = [
     Mistake(
         "speaker-unchanged",
         partial(_reply, swap=lambda text, swaps: text),
-        'The reply hands "my" back as "my". What must happen to a capture '
-        "before it goes into its slot?",
+        'The reply still has "my" where it needs "your". What must happen to '
+        "a capture before it goes into its slot?",
     ),
     Mistake(
         "swapped-twice",
@@ -236,8 +236,9 @@ RECOUNT_MISTAKES = [
     Mistake(
         "shares-ignored",
         lambda *case: _scaled(_votes(*case, add=lambda old, _: old + 1)),
-        "You count 1 whenever two words meet, so no round would differ from "
-        "the one before. How much of the vote did this source word win?",
+        "You count 1 whenever two words are in the same pair, so every round "
+        "would give the same table. What share of the vote did this source "
+        "word get?",
     ),
     Mistake(
         "repeated-word-counted-once",
@@ -248,8 +249,8 @@ RECOUNT_MISTAKES = [
     Mistake(
         "counts-overwritten",
         lambda *case: _scaled(_votes(*case, add=lambda _, share: share)),
-        "When two words meet again, the new share replaces the old one. "
-        "What should happen to it?",
+        "When two words appear together again, the new share replaces the "
+        "old one. What should happen to it?",
     ),
 ]
 
@@ -524,8 +525,9 @@ VITERBI_MISTAKES = [
     Mistake(
         "greedy-path",
         _greedy,
-        "You take the best word at each step, and a word that starts behind "
-        "never gets to overtake. How many paths must survive a column?",
+        "You take the best word at each step, but a word with a lower score "
+        "can be part of the best path. How many paths must you keep after "
+        "each column?",
     ),
     Mistake(
         "end-not-scored",
@@ -548,8 +550,8 @@ VITERBI_MISTAKES = [
         lambda options, follows: viterbi(
             [dict.fromkeys(column, 0.0) for column in options], follows
         ),
-        "You choose the most fluent path, however unfaithful. Where do the "
-        "options' own scores come in?",
+        "You use only the language model's scores. Where should you add the "
+        "options' own scores?",
     ),
     Mistake(
         "null-as-word",

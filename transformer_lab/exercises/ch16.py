@@ -432,7 +432,8 @@ EXERCISES = [
                 "padding-attended",
                 my_read_source,
                 "One sentence alone is right, and the same code is still "
-                "wrong for a batch. What does a batch have that it lacks?",
+                "wrong for a batch. Which tokens does a batch have that a "
+                "single sentence does not?",
             ),
             Mistake(
                 "padding-attended",
@@ -486,8 +487,8 @@ EXERCISES = [
                     prefix, memory, mask
                 )[:, -1:],
                 "The states are right, but you decode the whole prefix at "
-                "every step, and the cache was there to save that. What "
-                "did the newest token lack on its own?",
+                "every step, which the cache should avoid. What was wrong "
+                "when the newest token was embedded alone?",
             ),
             Mistake(
                 "cache-fed-again",
@@ -508,8 +509,8 @@ EXERCISES = [
             Mistake(
                 "softmax-before-loss",
                 my_summed_loss,
-                "A model that is sure and right still gets a loss well "
-                "above zero. What should it get?",
+                "A model that gives the label a probability near 1 still "
+                "gets a loss well above zero. What should it get?",
             ),
             Mistake(
                 "log-of-zero",
@@ -585,8 +586,9 @@ EXERCISES = [
                 Mistake(
                     "one-side-filtered",
                     _kept(keep),
-                    "The pairs are in step now, but some still have a side "
-                    "that is too long. Either side should rule a pair out.",
+                    "Each source has its own target now, but some still have "
+                    "a side that is too long. Either side should rule a pair "
+                    "out.",
                 )
                 for keep in (
                     lambda source, target, limit: source <= limit,

@@ -115,8 +115,8 @@ EXERCISES = [
             Mistake(
                 "offset-wraps",
                 _wrapped,
-                "Your first token takes the last one for its predecessor, as "
-                "index -1 and `roll` both do. What should it add?",
+                "Your first token uses the last token as its previous token, "
+                "as index -1 and `roll` both do. What should it add?",
             ),
             Mistake(
                 "mean-over-pairs",
@@ -167,7 +167,7 @@ EXERCISES = [
             Mistake(
                 "mask-inverted",
                 lambda merged, keep: silence_heads(merged, ~keep),
-                "You silence the very heads that should stay. What does "
+                "You set to zero the heads that should be kept. What does "
                 "`True` mean in `keep`?",
             ),
             Mistake(
@@ -194,8 +194,8 @@ EXERCISES = [
             Mistake(
                 "projection-missing",
                 lambda value, _, heads: split_heads(value, heads).norm(dim=-1),
-                "These are the lengths of the bare values. `w_output` may "
-                "stretch one direction and flatten another: apply it first.",
+                "These are the lengths of the values before `w_output`. That "
+                "matrix can change their lengths, so apply it first.",
             ),
             Mistake(
                 "matrices-transposed",

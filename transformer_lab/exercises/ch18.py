@@ -232,7 +232,7 @@ EXERCISES = [
                 "own-token-missing",
                 lambda kernel, dilations: (kernel - 1) * sum(dilations),
                 "That is the distance from the first token to the last. How "
-                "many tokens does it take in?",
+                "many tokens is that, with both ends included?",
             ),
             Mistake(
                 "overlap-counted",
@@ -330,7 +330,8 @@ EXERCISES = [
                 "runs-not-counted",
                 _gap_with(lambda a, b: (a.var() + b.var()).sqrt()),
                 "That is the error of one run against one run. A mean of "
-                "several is steadier: where do their numbers come in?",
+                "several runs varies less. Where does the formula use the "
+                "numbers of runs?",
             ),
             Mistake(
                 "errors-added",
@@ -345,7 +346,8 @@ EXERCISES = [
             Mistake(
                 "base-taken-as-exact",
                 _gap_with(lambda a, _: a.std() / math.sqrt(len(a))),
-                "You count the variant's luck alone. The base had seeds too.",
+                "You use only the variant's variance. The base's scores vary "
+                "too.",
             ),
             Mistake(
                 "variance-biased",

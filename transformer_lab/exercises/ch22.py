@@ -126,8 +126,8 @@ EXERCISES = [
             Mistake(
                 "axes-swapped",
                 lambda x, y: power_law(y, x),
-                "You fit x as a power of y. Whose spread belongs under the "
-                "line of the fraction?",
+                "You fit x as a power of y. Which variable belongs in the "
+                "denominator of the slope?",
             ),
             Mistake(
                 "one-logarithm",
@@ -139,8 +139,8 @@ EXERCISES = [
             Mistake(
                 "ends-only",
                 _through_the_ends,
-                "Your line joins the first point to the last. With noise, "
-                "the points between them should have a say.",
+                "Your line joins the first point to the last. The points "
+                "between them should affect the line too.",
             ),
             Mistake(
                 "outputs-swapped",
@@ -172,7 +172,7 @@ EXERCISES = [
             Mistake(
                 "terms-made-equal",
                 lambda c, a, b, p, q: best_size(c, a / p, b / q, p, q),
-                "You make the two terms equal. At the bottom it is their "
+                "You make the two terms equal. At the minimum it is their "
                 "slopes that cancel, and each slope has its exponent as a "
                 "factor.",
             ),
