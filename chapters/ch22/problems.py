@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from transformer_lab.exercises import Exercise, Mistake
 
 STATEMENT = r"""
-A model is trained once and then used, so the cheapest model to train may not be
-cheapest in total. Suppose that a model of $N$ parameters, trained on $D$ tokens,
-has the loss $E + A / N^\alpha + B / D^\beta$.
+A model is trained once and then used, so the cheapest model to train may not
+be cheapest in total. Suppose that a model of $N$ parameters, trained on $D$
+tokens, has the loss $E + A / N^\alpha + B / D^\beta$.
 
 You must reach the loss `target`, and the finished model will then process
 `served` tokens. Train each candidate size on just enough tokens to reach the
