@@ -11,15 +11,16 @@ from transformer_lab.exercises import Exercise, Mistake
 from transformer_lab.models.attention import attention
 
 STATEMENT = r"""
-With a sliding window, the KV cache need never grow. Give it `window` rows, and
-keep the key and value of position $p$ in row $p \bmod \text{window}$, where
-they replace those of the token that has just left the window.
+With a sliding window, the KV cache can have a fixed size. Give it `window`
+rows, and keep the key and value of position $p$ in row $p \bmod
+\text{window}$, where they replace those of the token that has just left the
+window.
 
 Write one step of decoding, for one head. Store the new token's key and value,
 and let its query attend to every token in the window, itself included.
-Positions count from 0, and a row that has not been written yet holds rubbish.
-The query and keys are already rotated. Return new tensors, and leave the
-arguments as they were.
+Positions count from 0, and a row that has not been written yet holds any
+values. The query and keys are already rotated. Return new tensors, and leave
+the arguments as they were.
 """
 
 Step = tuple[Tensor, Tensor, Tensor]
@@ -117,8 +118,8 @@ EXERCISES = [
             Mistake(
                 "window-restarts",
                 partial(_step_with, "wrapped"),
-                "Once the cache wraps round, you ignore the rows after the "
-                "new one. Are their tokens still in the window?",
+                "After the cache returns to row 0, you ignore the rows after "
+                "the new one. Are their tokens still in the window?",
             ),
             Mistake(
                 "stored-too-late",

@@ -9,7 +9,7 @@ from torch import Tensor
 from transformer_lab.exercises import Exercise, Mistake
 
 STATEMENT = r"""
-When tokens choose experts, the load needs balancing. Turn it round, and let
+When tokens choose experts, the load needs balancing. Reverse this, and let
 each expert choose its tokens. Every expert then does the same amount of work,
 but a token may be chosen by several experts, or by none.
 
@@ -122,8 +122,8 @@ EXERCISES = [
             Mistake(
                 "softmax-axis",
                 partial(_chosen_wrongly, fault="axis"),
-                "Your softmax runs over the tokens. The choosing has turned "
-                "round, but has the softmax?",
+                "Your softmax runs over the tokens. The experts now do the "
+                "choosing, but the softmax must still run over the experts.",
             ),
             Mistake(
                 "ranked-by-logits",
@@ -144,7 +144,7 @@ EXERCISES = [
                     * expert_choice(x, torch.ones_like(real), *rest)
                 ),
                 "Padding gets zeros, but only after it has taken places from "
-                "real tokens. When should it be ruled out?",
+                "real tokens. When should it be excluded?",
             ),
             Mistake(
                 "padding-routed",

@@ -11,7 +11,7 @@ from transformer_lab.exercises import Exercise, Mistake
 from transformer_lab.exercises.ch27 import selective_ssm
 
 STATEMENT = r"""
-Mamba has no attention weights, but we can draw a map of it all the same. Once
+Mamba has no attention weights, but we can compute a similar matrix. Once
 $\Delta$, $B$ and $C$ are known, and the state starts from zero, each output of
 a channel is a weighted sum of that channel's inputs:
 
@@ -19,7 +19,7 @@ $$
 y_t = \sum_s M_{ts} \, x_s
 $$
 
-Work out $M$ for one channel of one text, from the chapter's selective
+Compute $M$ for one channel of one text, from the chapter's selective
 recurrence. `M @ x` must equal the `y` of `selective_ssm` for any `x`. It has a
 row for each output, like an attention map, though its rows need not sum to 1
 and its entries may be negative.
@@ -104,14 +104,15 @@ EXERCISES = [
             Mistake(
                 "decay-after-write",
                 partial(faulty, "own step"),
-                "Your diagonal has decayed already. Does a token's own step "
-                "shrink what that token writes?",
+                "Your diagonal is multiplied by a decay. Does a token's own "
+                "decay apply to what that token writes?",
             ),
             Mistake(
                 "decay-by-distance",
                 partial(faulty, "distance"),
                 "You raise one token's decay to the power of the distance, "
-                "as in a kernel. Whose steps must an input survive?",
+                "as in a kernel. Which tokens' decays multiply an input "
+                "after it is written?",
             ),
             Mistake(
                 "write-not-scaled",
@@ -128,9 +129,9 @@ EXERCISES = [
             Mistake(
                 "future-overflow",
                 partial(faulty, "overflow"),
-                "Large steps give NaN. Above the diagonal time runs "
-                "backwards, `exp` overflows, and 0 times infinity is not 0. "
-                "When should those entries be hidden?",
+                "Large steps give NaN. Above the diagonal your sum of steps "
+                "is negative, so `exp` overflows, and 0 times infinity is "
+                "NaN. Can you mask those entries before `exp`?",
             ),
             Mistake(
                 "map-transposed",

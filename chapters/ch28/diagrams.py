@@ -23,7 +23,7 @@ def nodes_and_edges() -> Drawing:
     sheet = Drawing(
         350,
         "In an MLP, each of three inputs is multiplied by a learned number, "
-        "and their sum passes through a fixed bend. In a KAN, each input "
+        "and their sum goes into a fixed activation. In a KAN, each input "
         "passes through its own learned curve, and the node only adds.",
     )
     shapes = [

@@ -10,7 +10,7 @@ from transformer_lab.exercises import Exercise, Mistake
 from transformer_lab.exercises.ch28 import spline_basis
 
 STATEMENT = r"""
-A wide KAN has too many curves to read, so we prune it. Take a layer whose
+A wide KAN has too many curves to study, so we remove some. Take a layer whose
 edges are splines alone, with no SiLU term. `basis` holds its B-splines at a
 sample of real inputs, all of which lie inside the grid.
 
@@ -21,7 +21,7 @@ leave their coefficients as they are. There are no ties.
 Every other edge becomes a constant function. Choose the constant so that the
 edge's mean output over the sample stays what it was: the next layer's grid
 expects its inputs where they used to be. The layer has no bias, so the
-constant must be drawn with the edge's own coefficients. Return the new
+constant must be made with the edge's own coefficients. Return the new
 coefficients, and do not edit the old.
 """
 
@@ -136,8 +136,8 @@ EXERCISES = [
                     "mean-of-coefficients",
                     "mean",
                     "Your constant is the mean of the coefficients, but the "
-                    "inputs do not visit every B-spline equally. Which mean "
-                    "must stay?",
+                    "inputs do not use every B-spline equally. Which mean "
+                    "must stay the same?",
                 ),
                 (
                     "constant-shared-out",

@@ -16,7 +16,7 @@ from transformer_lab.models.attention import attention
 def my_absorb_tile(
     top: Tensor, total: Tensor, mixed: Tensor, scores: Tensor, value: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Return (top, total, mixed), brought up to date with one more tile.
+    """Return (top, total, mixed), updated with one more tile.
 
     top, total: (..., queries, 1)    mixed: (..., queries, d_v)
     scores: (..., queries, keys), already scaled    value: (..., keys, d_v)
@@ -229,19 +229,19 @@ EXERCISES = [
             Mistake(
                 "not-rescaled",
                 partial(_absorb_with, "both"),
-                "You add the new terms to the old sums as they stand. From "
-                "which top were the old ones measured?",
+                "You add the new terms to the old sums without correcting "
+                "those. Which top was subtracted in the old sums?",
             ),
             Mistake(
                 "half-rescaled",
                 partial(_absorb_with, "mixed"),
-                "You shrink `total` when the top rises, but not `mixed`. "
+                "You correct `total` when the top rises, but not `mixed`. "
                 "Both are sums of the same exponentials.",
             ),
             Mistake(
                 "half-rescaled",
                 partial(_absorb_with, "total"),
-                "You shrink `mixed` when the top rises, but not `total`. "
+                "You correct `mixed` when the top rises, but not `total`. "
                 "Both are sums of the same exponentials.",
             ),
             Mistake(
@@ -254,13 +254,13 @@ EXERCISES = [
                 "top-not-subtracted",
                 partial(_absorb_with, "zero"),
                 "Small scores work, but exp(200) overflows and exp(-200) "
-                "vanishes. What should you subtract first?",
+                "rounds to 0. What should you subtract first?",
             ),
             Mistake(
                 "softmax-per-tile",
                 partial(_absorb_with, "softmax"),
                 "You take a softmax within the tile, so its weights sum to 1 "
-                "however poor its scores. Leave the division to the end.",
+                "even if its scores are all low. Divide only at the end.",
             ),
         ],
     ),
@@ -273,8 +273,8 @@ EXERCISES = [
             Mistake(
                 "factor-of-two",
                 lambda *sizes: cache_bytes(*sizes) // 2,
-                "You have half of it. Have you counted the values as well as "
-                "the keys, and bytes rather than numbers?",
+                "Your size is half of the correct one. Have you counted the "
+                "values as well as the keys, and 2 bytes for each number?",
             ),
             Mistake(
                 "queries-cached",
@@ -335,8 +335,9 @@ EXERCISES = [
             Mistake(
                 "window-does-not-slide",
                 partial(_row_by_row, lambda i, w: (i - i % w - w + 1, i + 1)),
-                "All the queries of a block look back to the same first key. "
-                "Your mask needs a far edge as well as a near one.",
+                "All the queries of a block attend back to the same first "
+                "key. Your mask must also hide the keys that are too far "
+                "back.",
             ),
             Mistake(
                 "future-visible",
@@ -355,8 +356,8 @@ EXERCISES = [
             Convention(
                 "other-way-round",
                 lambda x, positions: rotate(x, -positions),
-                "You turn the other way, as chapter 8's clocks did. Scores "
-                "still depend on distance alone.",
+                "You rotate in the opposite direction, as chapter 8's shift "
+                "did. Scores still depend only on distance.",
             ),
             Convention(
                 "halves-paired",

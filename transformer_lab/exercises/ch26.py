@@ -58,9 +58,10 @@ GATE_MISTAKES = [
     Mistake(
         "not-renormalised",
         _gated(lambda logits, chosen: logits.softmax(-1).gather(1, chosen)),
-        "Your gates sum to less than 1: the experts that were not chosen "
-        "took their share. The Switch Transformer does that on purpose, but "
-        "we follow Mixtral. Over which experts should the sum run?",
+        "Your gates sum to less than 1, because your softmax includes the "
+        "experts that were not chosen. The Switch Transformer does that on "
+        "purpose, but we follow Mixtral. Over which experts should the sum "
+        "run?",
     ),
     Mistake(
         "softmax-twice",
@@ -83,14 +84,14 @@ GATE_MISTAKES = [
     Mistake(
         "softmax-axis",
         _gated(lambda logits, chosen: logits.gather(1, chosen).softmax(0)),
-        "Your gates sum to 1 down each column, across the tokens. Each token "
-        "has a unit of its own to share among its experts.",
+        "Your gates sum to 1 down each column, across the tokens. Each "
+        "token's own gates should sum to 1.",
     ),
     Mistake(
         "softmax-overflow",
         _gated(lambda logits, chosen: _shares(logits.gather(1, chosen).exp())),
-        "Your formula is right, but logits in the hundreds give NaN, as "
-        "`exp` runs out of range. Torch's own softmax is safe from that.",
+        "Your formula is right, but logits in the hundreds give NaN, because "
+        "`exp` overflows. PyTorch's own softmax avoids that.",
     ),
     Mistake(
         "outputs-swapped",
@@ -154,8 +155,8 @@ def observe_dispatch(
     if sum(shown) > needed:
         raise LabError(
             f"Your experts worked on {sum(shown)} rows, but the tokens made "
-            f"only {needed} choices. A gate of 0 hides an output, but you "
-            "have paid for it by then. Can you pick the rows out first?"
+            f"only {needed} choices. A gate of 0 removes an output, but the "
+            "expert has already computed it. Can you select the rows first?"
         )
     return output
 
@@ -343,22 +344,22 @@ CAPACITY_MISTAKES = [
     Mistake(
         "off-by-one",
         lambda chosen, capacity: within_capacity(chosen, capacity - 1),
-        "Each expert serves one token too few. Does your count of the queue "
-        "include the token that is asking?",
+        "Each expert serves one token too few. Does your count include the "
+        "current token?",
     ),
     Mistake(
         "off-by-one",
         lambda chosen, capacity: within_capacity(chosen, capacity + 1),
-        "Each expert serves one token too many. How many may be ahead of the "
-        "last one to be served?",
+        "Each expert serves one token too many. How many tokens may come "
+        "before the last one that is served?",
     ),
     Mistake(
         "queue-for-each-slot",
         lambda chosen, capacity: torch.stack(
             [within_capacity(column, capacity) for column in chosen.T], dim=1
         ),
-        "You count first and second choices apart, so an expert can serve "
-        "more than its capacity. It has one queue for all of them.",
+        "You count first and second choices separately, so an expert can "
+        "serve more than its capacity. Use one count for each expert.",
     ),
     Mistake(
         "first-choices-first",

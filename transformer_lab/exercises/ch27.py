@@ -114,7 +114,7 @@ def observe_scan(
         raise LabError(
             "For 1,024 tokens your function makes over a thousand calls to "
             "torch, so it visits the tokens one by one. Ten rounds should do. "
-            "Can slices join all of a round's pairs at once?"
+            "Can slices combine all of a round's pairs at once?"
         )
     return result
 
@@ -134,10 +134,12 @@ def my_selective_ssm(
 def selective_ssm(
     x: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, state: Tensor
 ) -> tuple[Tensor, Tensor]:
-    decay = (delta[:, :, None] * A).exp()  # (batch, length, size, channels)
+    # decay, write and states are all (batch, length, size, channels).
+    decay = (delta[:, :, None] * A).exp()
     write = B[..., None] * (delta * x)[:, :, None]
     states = linear_recurrence(decay, write, state)
-    return (C[..., None] * states).sum(dim=2), states[:, -1]
+    y = (C[..., None] * states).sum(dim=2)  # (batch, length, channels)
+    return y, states[:, -1]
 
 
 def selective_ssm_cases() -> Iterator[tuple[Tensor, ...]]:
@@ -213,8 +215,8 @@ EXERCISES = [
             Mistake(
                 "decay-after-write",
                 lambda a, w, state: linear_recurrence(a, a * w, state),
-                "Each token's write has already shrunk by the time it "
-                "appears. Which of the two terms does the decay multiply?",
+                "You multiply each token's write by its decay. Which of the "
+                "two terms should the decay multiply?",
             ),
             Mistake(
                 "state-not-carried",
@@ -272,8 +274,8 @@ EXERCISES = [
             Mistake(
                 "wrong-decay",
                 partial(_scan_with, "early"),
-                "You shrink the earlier write by its own decay. It has to "
-                "survive the steps that come after it. Whose decay is that?",
+                "You multiply the earlier write by its own decay. The steps "
+                "after it are what reduce it. Which pair holds their decay?",
             ),
             Mistake(
                 "decays-not-joined",
@@ -284,14 +286,15 @@ EXERCISES = [
             Mistake(
                 "decay-updated-first",
                 partial(_scan_with, "updated"),
-                "Earlier writes shrink too much: you join the decays, and "
-                "then use the new ones. Which should this round's writes use?",
+                "Earlier writes become too small: you combine the decays, "
+                "and then use the new ones. Which should this round's writes "
+                "use?",
             ),
             Mistake(
                 "round-missing",
                 partial(_scan_with, "short"),
                 "This works when the length is a power of two. Otherwise the "
-                "last tokens never hear from the first. Should the number of "
+                "last states miss the first writes. Should the number of "
                 "rounds be rounded down?",
             ),
             Mistake(
@@ -303,9 +306,9 @@ EXERCISES = [
             Mistake(
                 "product-underflow",
                 _by_division,
-                "Dividing by the running product of the decays is right on "
-                "paper, but in a long text that product rounds to 0. Can you "
-                "do it with no division?",
+                "Dividing by the running product of the decays is correct in "
+                "exact arithmetic, but in a long text that product rounds to "
+                "0. Can you avoid the division?",
             ),
         ],
     ),
@@ -333,7 +336,7 @@ EXERCISES = [
                 (
                     "decay-not-selected",
                     "fixed",
-                    "Your state fades at the same rate for every token. "
+                    "Your decay is the same for every token. "
                     "Where else does `delta` appear, besides in the write?",
                 ),
                 (
@@ -346,8 +349,8 @@ EXERCISES = [
                 (
                     "read-write-swapped",
                     "swapped",
-                    "You write with `C` and read with `B`. Which of them "
-                    "plays the key, and which the query?",
+                    "You write with `C` and read with `B`. Which of them is "
+                    "like a key, and which is like a query?",
                 ),
                 (
                     "start-ignored",

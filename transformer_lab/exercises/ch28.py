@@ -75,26 +75,26 @@ BASIS_MISTAKES = [
         (
             "knot-counted-twice",
             "closed",
-            "An x that lies on a knot switches on the steps on both sides "
-            "of it. Which end of an interval belongs to it?",
+            "When x equals a knot, your degree 0 is 1 in the intervals on "
+            "both sides of it. Which end of an interval belongs to it?",
         ),
         (
             "knot-left-out",
             "open",
-            "An x that lies on a knot switches on no step at all. Which end "
-            "of an interval belongs to it?",
+            "When x equals a knot, your degree 0 is 0 in every interval. "
+            "Which end of an interval belongs to it?",
         ),
         (
             "even-knots-assumed",
             "even",
             "This works only when the knots are evenly spaced. Each ramp has "
-            "its own length. Between which two knots does it climb?",
+            "its own length. At which knots is it 0 and 1?",
         ),
         (
             "ramp-too-short",
             "one gap",
             "Your hats are right, but higher degrees are not: every ramp "
-            "climbs over one interval. How many should it take at degree p?",
+            "rises over one interval. How many should it take at degree p?",
         ),
         (
             "one-ramp-for-both",
@@ -155,20 +155,21 @@ LAYER_MISTAKES = [
     Mistake(
         "silu-missing",
         lambda x, basis, w, c: x @ w + _curves(basis, c),
-        "Your base term is a straight line. What happens to x before it "
-        "meets `w_base`?",
+        "Your base term is a straight line. Which function is applied to x "
+        "before it is multiplied by `w_base`?",
     ),
     Mistake(
         "activation-on-node",
         lambda x, basis, w, c: F.silu(x @ w) + _curves(basis, c),
         "You apply SiLU after the sum, as an MLP would. Here a node only "
-        "adds. Where does the bend belong?",
+        "adds. Should SiLU be on the node or on the edge?",
     ),
     Mistake(
         "axes-scrambled",
         lambda x, basis, w, c: F.silu(x) @ w + _curves(basis.mT, c),
-        "The shapes fit, but B-splines meet other inputs' coefficients. Do "
-        "you merge the two axes in the same order on both sides?",
+        "The shapes fit, but B-splines are multiplied by other inputs' "
+        "coefficients. Do you merge the two axes in the same order in both "
+        "tensors?",
     ),
     Mistake(
         "edges-averaged",
