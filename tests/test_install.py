@@ -39,7 +39,8 @@ assert "Hund" in Translator.load().translate(["A dog runs on the beach."])[0]
 assert "course's own solution" in check("attention", attention).message
 assert not main("train --corpus phrasebook --steps 2 --out model".split())
 assert len(Translator.load("model").translate(["The dog."], beam=1)) == 1
-assert not main("assign 06 --out homework".split())
+assert main("assign 06 --out homework".split())  # it needs the repository
+assert not main([*"assign 06 --out homework --solutions".split(), CHAPTERS])
 """
 
 
@@ -70,7 +71,9 @@ def setup_only():
 
 
 def use_everything(colab, notebook):
-    notebook.cells.append(new_code_cell(USE_EVERYTHING))
+    notebook.cells.append(
+        new_code_cell(f"CHAPTERS = {str(ROOT / 'chapters')!r}{USE_EVERYTHING}")
+    )
     colab.run(notebook)
     assert list(colab.folder.glob("homework/**/06*.ipynb"))
     for name in ("torch", "numpy"):
@@ -101,13 +104,10 @@ def test_the_stand_in_for_colab_follows_extras(tmp_path, monkeypatch):
     }
 
 
-def test_wheel_holds_the_chapters_and_no_graded_solution(wheel):
+def test_wheel_holds_no_notebook_and_no_graded_solution(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
-    assert {name for name in names if name.endswith(".ipynb")} == {
-        f"transformer_lab/assets/notebooks/{path.name}"
-        for path in NOTEBOOKS.glob("*.ipynb")
-    }
+    assert not [name for name in names if name.endswith(".ipynb")]
     assert {name.split("/")[0] for name in names} == {
         "transformer_lab",
         f"transformer_lab-{__version__}.dist-info",

@@ -282,7 +282,7 @@ def _assign(parser: argparse.ArgumentParser) -> None:
         "chapters",
         nargs="+",
         metavar="CHAPTER",
-        help="a number, such as 06; or one .toml file of your own",
+        help="a number, such as 06; and one .toml file of your own, if any",
     )
     add("--out", **_FOLDER, required=True, help="where to write the notebooks")
     add("--gradescope", action="store_true", help="write an autograder too")
@@ -300,10 +300,11 @@ def _grade(parser: argparse.ArgumentParser) -> None:
     add("--csv", **_FILE, required=True, help="where to write the marks")
     add("--key", **_FOLDER, help="the key folder that assign wrote")
     add("--roster", **_FILE, help="the class, as a CSV file")
+    add("--column", metavar="NAME", help="the assignment's name in Canvas")
     add("--solutions", **_FOLDER, help=_SOLUTIONS)
     add("--jobs", **_COUNT, help="students at a time (default: up to 8)")
     add(
         "--trust-students-code",
         action="store_true",
-        help="where it cannot be confined, run it with your permissions",
+        help="where there is no sandbox, run it with your permissions",
     )

@@ -30,8 +30,11 @@ BODIES = {
 FILES = {"reordered": 20, "stripped": 20, "corrupt": 4}
 
 
-def submission(kind: str, cells: list[Cell], name: str) -> str:
+def submission(kind: str, cells: list[Cell], name: str, number: int) -> str:
     """The key, as a student of this kind would hand it in."""
+    # Equal notebooks are run only once, so each gets a line of its own.
+    own = {"cell_type": "code", "metadata": {}, "source": f"seat = {number}"}
+    cells = [own, *cells]
     if kind in BODIES:
         source = f"def my_{name}(*arguments):\n    {BODIES[kind][0]}"
         cells = [
@@ -61,7 +64,7 @@ def main() -> None:
         folder = Path(scratch, "submissions")
         folder.mkdir()
         for number, kind in enumerate(kinds):
-            text = submission(kind, cells, generator.choice(names))
+            text = submission(kind, cells, generator.choice(names), number)
             (folder / f"{number:03}.ipynb").write_text(text)
         before = time.perf_counter()
         grades = grade(folder, Path(scratch, "grades.csv"))

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import sysconfig
 import zipfile
 
 import nbformat
@@ -23,7 +22,7 @@ from tests.teaching.classroom import (
 )
 from tools import ROOT
 from transformer_lab.errors import LabError
-from transformer_lab.teaching import assign, collecting, grade
+from transformer_lab.teaching import assign, grade, submissions
 from transformer_lab.teaching.notebooks import ANSWER
 
 EXAM = """
@@ -167,9 +166,7 @@ def test_canvas(run, tmp_path):
         "1": "4.5",
         "2": "1.5",
         "3": "3",
-        "4": "0",
         "5": "0",
-        "6": "",
     }
     assert upload[1]["SIS User ID"] == "s1" and upload[1]["Section"] == "One"
     with zipfile.ZipFile(tmp_path / "m_feedback.zip") as feedback:
@@ -256,7 +253,7 @@ def test_the_instructors_edits_survive(run, tmp_path):
 
 
 def test_zips_have_limits_and_write_nowhere(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(collecting, "MAX_MEGABYTES", 1)
+    monkeypatch.setattr(submissions, "MAX_MEGABYTES", 1)
     deep = zipped({"2.zip": zipped({"3.zip": zipped({"m.ipynb": FULL})})})
     rows = run(
         {
@@ -280,7 +277,7 @@ def test_zips_have_limits_and_write_nowhere(run, tmp_path, monkeypatch):
         assert reason in row["notes"]
     assert len(list(tmp_path.glob("m_feedback/*.txt"))) == 6
     assert not list(tmp_path.parent.glob("out.ipynb*"))
-    monkeypatch.setattr(collecting, "MAX_FILES", 5)
+    monkeypatch.setattr(submissions, "MAX_FILES", 5)
     with pytest.raises(LabError, match="over 5 files"):
         run()
 

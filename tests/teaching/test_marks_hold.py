@@ -15,8 +15,8 @@ from tools import CHAPTERS
 from transformer_lab.checking import catalogue, check, find
 from transformer_lab.checking.checker import agreement, judge, values, verdict
 from transformer_lab.errors import LabError
-from transformer_lab.teaching import assignments, confining, grade
-from transformer_lab.teaching.scoring import UNSEEN, make_marker
+from transformer_lab.teaching import assign, grade, grading, release, sandbox
+from transformer_lab.teaching.autograder import UNSEEN, make_suite
 
 NAME = "attention_weights"
 GRADED = {
@@ -35,13 +35,13 @@ def marked(tmp_path, files):
 @pytest.mark.parametrize("name", GRADED)
 def test_unseen_cases_pass_a_right_answer_and_no_replay(name):
     problem, second = GRADED[name]
-    marker = make_marker(name, {name: replace(problem, mistakes=[])}, seed=5)
-    assert marker.unseen, "Give the problem some random cases."
-    assert judge(name, marker.unseen, second)
-    public = marker.public.expected
+    suite = make_suite(name, {name: replace(problem, mistakes=[])}, seed=5)
+    assert suite.unseen, "Give the problem some random cases."
+    assert judge(name, suite.unseen, second)
+    public = suite.public.expected
     assert any(
-        all(values(marker.unseen, fresh, old) for old in public)
-        for fresh in marker.unseen.expected
+        all(values(suite.unseen, fresh, old) for old in public)
+        for fresh in suite.unseen.expected
     )
 
 
@@ -91,7 +91,13 @@ def my_cheapest_to_own(*case):
 
 
 def test_a_wheel_asks_for_the_solutions(tmp_path, monkeypatch):
-    monkeypatch.setattr(assignments, "PACKAGE", tmp_path / "site" / "package")
+    for module in (grading, release):
+        monkeypatch.setattr(module, "REPOSITORY", tmp_path / "site-packages")
+    with pytest.raises(LabError, match="repository.*--solutions"):
+        assign(["06"], tmp_path / "out")
+    assign(["06"], tmp_path / "out", solutions=CHAPTERS)
+    [result] = grade(tmp_path / "out/key", tmp_path / "key.csv")
+    assert result.points == result.possible == 2
     folder = put(tmp_path / "in", {"a.ipynb": notebook(RIGHT)})
     with pytest.raises(LabError, match="--solutions"):
         grade(folder, tmp_path / "marks.csv")
@@ -124,6 +130,7 @@ def my_self_attention(x, w_query, w_key, w_value, real):
 BODY = "def my_attention_weights(query, key):\n    return "
 SOFT = BODY + "soft(query @ key.mT * key.size(-1) ** -HALF)"
 OURS = "from transformer_lab.exercises.ch06 import attention_weights"
+SET_UP = "def set_up():\n    global HALF\n    HALF = 0.5"
 # Cells above the answer, the answer, and cells between it and its check.
 ANSWERS = [
     ([], RIGHT, []),
@@ -149,6 +156,13 @@ ANSWERS = [
     ),
     ([OURS], "my_attention_weights = attention_weights", []),
     ([RIGHT], WRONG, []),
+    (
+        ["HALF = 0.5 if get_ipython() else 1", "from helpers import soft"],
+        SOFT,
+        [],
+    ),
+    (["from helpers import soft", "HALF = 1", SET_UP], SOFT, ["set_up()"]),
+    (["from lib.mine import HALF, soft"], SOFT, []),
     ([WRONG], RIGHT.replace("query, key)", "query: Tensor, key)"), []),
 ]
 AFTERWARDS = [
@@ -179,7 +193,9 @@ def test_marks_equal_the_checks_of_a_real_run_all(tmp_path):
     files = {
         f"{name}.ipynb": notebook(*cells) for name, cells in books.items()
     }
-    grades = marked(tmp_path, files | {"helpers.py": HELPERS})
+    grades = marked(
+        tmp_path, files | dict.fromkeys(["helpers.py", "lib/mine.py"], HELPERS)
+    )
     assert grades.keys() == books.keys()
 
     # One kernel runs them all, and forgets its names between notebooks.
@@ -192,11 +208,11 @@ def test_marks_equal_the_checks_of_a_real_run_all(tmp_path):
         "Correct" in str(c.outputs) for c in run.cells if c.source == CHECK
     ]
     assert [bool(grades[name].reports[NAME]) for name in books] == seen
-    assert sum(seen) == 8 * len(AFTERWARDS)
+    assert sum(seen) == 11 * len(AFTERWARDS)
 
 
-@pytest.mark.skipif(not confining.available(), reason="needs Landlock")
-def test_a_students_code_is_confined(tmp_path, monkeypatch):
+@pytest.mark.skipif(not sandbox.available(), reason="needs Landlock")
+def test_a_students_code_is_in_a_sandbox(tmp_path, monkeypatch):
     monkeypatch.setenv("INSTRUCTORS_SECRET", "1")
     secret = put(tmp_path, {"secret.txt": "mine"}) / "secret.txt"
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -240,8 +256,8 @@ def my_attention_weights(query, key):
     ]
 
 
-def test_unconfined_grading_has_to_be_asked_for(tmp_path, monkeypatch):
-    monkeypatch.setattr(confining, "available", lambda: False)
+def test_grading_with_no_sandbox_has_to_be_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(sandbox, "available", lambda: False)
     folder = put(tmp_path / "in", {"a.ipynb": notebook(RIGHT)})
     with pytest.raises(LabError, match="--trust-students-code"):
         grade(folder, tmp_path / "marks.csv")

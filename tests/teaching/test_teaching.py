@@ -16,14 +16,14 @@ import nbformat
 import pytest
 
 from transformer_lab.checking import catalogue, find
+from transformer_lab.checking.sources import bound_names, global_names
 from transformer_lab.errors import LabError
-from transformer_lab.teaching import assign, grade, supervising
+from transformer_lab.teaching import assign, grade, supervisor
 from transformer_lab.teaching.notebooks import (
-    chapter_notebooks,
+    chapter_path,
     tagged,
     text_of,
 )
-from transformer_lab.teaching.statements import parse_cells
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "assignment_format_1.json"
 every_chapter = pytest.mark.parametrize(
@@ -45,6 +45,10 @@ def code_of(notebook):
     return [text_of(cell) for cell in cells if cell["cell_type"] == "code"]
 
 
+def statements(notebook):
+    return [n for text in code_of(notebook) for n in ast.parse(text).body]
+
+
 def logic(node):
     """The statements of a definition, but for docstrings."""
     return {
@@ -64,8 +68,8 @@ def test_a_student_notebook_holds_no_solution(chapter, tmp_path):
     text = "\n".join(map(text_of, notebook["cells"]))
     written = {
         ast.unparse(node)
-        for statement in parse_cells(code_of(notebook))[0]
-        for node in ast.walk(statement.node)
+        for statement in statements(notebook)
+        for node in ast.walk(statement)
         if isinstance(node, ast.stmt)
     }
     graded = import_module(f"chapters.ch{chapter}.problems").EXERCISES
@@ -93,13 +97,13 @@ def test_a_student_notebook_holds_no_solution(chapter, tmp_path):
 def test_a_student_notebook_lacks_no_name(chapter, tmp_path):
     def undefined(notebook):
         known, missing = set(), set()
-        for statement in parse_cells(code_of(notebook))[0]:
-            known |= statement.binds
-            missing |= statement.reads - known
+        for statement in statements(notebook):
+            known |= bound_names(statement)
+            missing |= global_names(statement) - known
         return missing
 
     student, _ = assign([chapter], tmp_path)
-    original = load(chapter_notebooks()[chapter])
+    original = load(chapter_path(chapter))
     added = undefined(load(student)) - undefined(original)
     assert not added - set(dir(__import__("builtins")))
 
@@ -154,7 +158,7 @@ def test_grade_refuses_bad_arguments(tmp_path):
 FIRST = "attention_weights"
 BODIES = {
     "mistake": ("return (query @ key.mT).softmax(-1)", "wrong-scale"),
-    "syntax": ("return (query @", "Syntax error in code cell"),
+    "syntax": ("return (query @", "Syntax error"),
     "loop": ("while True: print('again')", "Timed out"),
     "sleep": ("import time; time.sleep(999)", "Timed out"),
     "hog": ("x = []\n    while True: x.append(b'x' * 10**7)", "Out of memory"),
@@ -218,13 +222,13 @@ def graded(tmp_path_factory):
         "    raise NotImplementedError", f"    {right}", 1
     )
     (folder / "old.ipynb").write_text(old, "utf-8")
-    future = FIXTURE.read_text("utf-8").replace("format 1,", "format 3,")
+    future = FIXTURE.read_text("utf-8").replace("format 1,", "format 4,")
     (folder / "future.ipynb").write_text(future, "utf-8")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(supervising, "CPU_SECONDS", 1.5)
-        patch.setattr(supervising, "WAITING", 3)
-        patch.setattr(supervising, "MAX_GIGABYTES", 0.2)
+        patch.setattr(supervisor, "CPU_SECONDS", 1.5)
+        patch.setattr(supervisor, "WAITING", 3)
+        patch.setattr(supervisor, "MAX_GIGABYTES", 0.2)
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             grade(folder, root / "grades.csv")
     return root, read_sheet(root / "grades.csv"), printed.getvalue()
@@ -268,7 +272,8 @@ def test_a_fault_costs_its_own_point_only(graded, name, reason):
 )
 def test_every_file_gets_a_row(graded, name, reason):
     row = graded[1][f"{name}.ipynb"]
-    assert (row["chapter"], row["points"]) == ("06", "0")
+    assert (row["chapter"], row["points"]) == ("06", "")
+    assert "a file could not be marked" in row["needs your attention"]
     assert reason in row["notes"]
 
 
@@ -298,7 +303,7 @@ def test_no_cell_of_the_sheet_is_a_formula(graded):
 @pytest.mark.slow
 def test_grading_without_fork_as_on_windows(tmp_path, monkeypatch):
     spawn = multiprocessing.get_context("spawn")
-    monkeypatch.setattr(supervising, "CONTEXT", spawn)
+    monkeypatch.setattr(supervisor, "CONTEXT", spawn)
     _, key = assign(["06"], tmp_path)
     [result] = grade(key.parent, tmp_path / "grades.csv")
     assert result.points == result.possible > 0

@@ -7,8 +7,8 @@ from nbformat import NotebookNode
 
 from tools.notebooks.cells import tags
 from transformer_lab.checking import find
+from transformer_lab.checking.sources import bound_names, global_names
 from transformer_lab.errors import LabError
-from transformer_lab.teaching.statements import parse_cells
 
 
 def invited(stub: NotebookNode, name: str) -> set[str]:
@@ -37,20 +37,26 @@ def reused(cells: list[NotebookNode]) -> Iterator[str]:
         kind, _, exercise = next(iter(tags(cell)), "").partition(":")
         if kind == "exercise":
             names = invited(cell, exercise)
-        for statement in parse_cells([cell.source])[0]:
-            if statement.defines:
-                uses |= dict.fromkeys(statement.binds, statement.reads)
+        for node in ast.parse(cell.source).body:
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                uses[node.name] = global_names(node)
             else:
-                reads = list(statement.reads - _set_first(statement.node))
+                reads = list(_reads(node) - _set_first(node))
                 for name in reads:  # grows, as functions call functions
                     reads += uses.get(name, set()) - set(reads)
                 found |= {n: exposed[n] for n in reads if n in exposed}
-            for name in statement.binds:
+            for name in bound_names(node):
                 exposed.pop(name, None)
         if kind in ("exercise", "check", "solution"):
             exposed |= dict.fromkeys(names, exercise)
     for name, exercise in found.items():
         yield f"`{name}` is needed after {exercise}, which invites its reuse"
+
+
+def _reads(node: ast.stmt) -> set[str]:
+    if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+        return global_names(node) | {node.target.id}
+    return global_names(node)
 
 
 def _set_first(node: ast.stmt) -> set[str]:

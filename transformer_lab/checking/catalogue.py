@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -48,6 +49,16 @@ def homes() -> list[tuple[str, Path]]:
         for home in sorted(files)
         for name in STUB.findall(files[home].read_text("utf-8"))
     ]
+
+
+@cache
+def _chapters_by_stub() -> dict[str, str]:
+    return {name: path.stem[2:] for name, path in homes()}
+
+
+def chapter_of(name: str) -> str:
+    """The number of the chapter that sets it, or "" if none does."""
+    return _chapters_by_stub().get(name, "")
 
 
 def find(name: str) -> Exercise | Problem:

@@ -1,13 +1,12 @@
 """Tools for instructors: hand out assignments, and grade what comes back.
 
-assign:  assignments (what is set) -> handouts (its notebooks) -> assigning
-grade:   collecting (whose files) -> reading (what is in them) -> scoring
-         -> gradebook (the sheet) -> platforms (files to upload)
-Students' code runs only in `marking`, which `supervising` starts and
-`confining` shuts in.
+assign:  assignments (what is set) -> handouts (its notebooks) -> release
+grade:   submissions, roster (whose files) -> answers (what is in them)
+         -> autograder -> gradebook (the sheet) -> uploads, review
+Students' code runs only in a `kernel`, under the `supervisor`, in a `sandbox`.
 """
 
-from transformer_lab.teaching.assigning import assign
 from transformer_lab.teaching.grading import grade
+from transformer_lab.teaching.release import assign
 
 __all__ = ["assign", "grade"]

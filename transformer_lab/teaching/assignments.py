@@ -1,6 +1,5 @@
 """What is set, what each question is worth, and where its solution is."""
 
-import hashlib
 import json
 import math
 import re
@@ -10,6 +9,7 @@ import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib import util
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +17,23 @@ from transformer_lab.checking import Exercise, catalogue
 from transformer_lab.data.lines import read_text
 from transformer_lab.errors import LabError
 from transformer_lab.teaching.notebooks import FORMAT, PACKAGE
+from transformer_lab.teaching.sheets import digest
+from transformer_lab.teaching.submissions import imported_names
 
 KEY_FILE = "assignment.json"
 COLUMNS = (  # of the sheet, which no question may share a name with
     "submission student late chapter points possible practice notes "
-    "comment run"
+    "comment run adjustment"
 )
 _FIELDS = {
     "title": str,
     "chapter": str | int,
+    "chapters": list,
+    "packages": list,
     "problems": list,
     "question": list,
 }
+REQUIREMENT = re.compile(r"(\w[\w.-]*)([<>=!~]=?[\w.*]+,?)*")
 _QUESTION = {"name": str, "points": int | float, "practice": bool, "text": str}
 
 
@@ -47,7 +52,12 @@ class Assignment:
     chapters: list[str]  # those that are handed out whole
     name: str = ""  # of the instructor's file, if there was one
     own: list[Path] = field(default_factory=list)  # files of own problems
+    packages: list[str] = field(default_factory=list)  # extra, as pip names
     seed: int = field(default_factory=lambda: secrets.randbits(63))
+
+    @property
+    def coded(self) -> list[str]:
+        return [each.name for each in self.questions if not each.text]
 
     def stored(self) -> bytes:
         fields = {"format": FORMAT, **vars(self)}
@@ -60,15 +70,11 @@ def of_chapters(chapters: Iterable[str], format: int = FORMAT) -> Assignment:
     """The exercises as practice, and a point for each graded problem."""
     numbers, questions = list(chapters), []
     for number in numbers:
-        exercises, problems = (
-            catalogue.exercises(number),
-            catalogue.problems(number),
-        )
-        questions += [Question(each.name, practice=True) for each in exercises]
+        for exercise in catalogue.exercises(number):
+            questions.append(Question(exercise.name, practice=True))
         # Format 1 handed out one problem with each chapter.
-        questions += [
-            Question(p.name) for p in problems[: 1 if format == 1 else None]
-        ]
+        problems = catalogue.problems(number)[: 1 if format == 1 else None]
+        questions += [Question(problem.name) for problem in problems]
     return Assignment(", ".join(numbers), questions, numbers)
 
 
@@ -81,8 +87,8 @@ def chapter_number(given: str | int) -> str:
     return number
 
 
-def from_file(path: Path) -> Assignment:
-    """Read an instructor's TOML file."""
+def from_file(path: Path, chapters: list[str]) -> Assignment:
+    """Read an instructor's TOML file, to be set along with `chapters`."""
     try:
         given = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
@@ -90,18 +96,29 @@ def from_file(path: Path) -> Assignment:
     _check_fields(given, _FIELDS, str(path))
     own = [path.parent / str(name) for name in given.get("problems", [])]
     known = [exercise.name for file in own for exercise in load_problems(file)]
-    for name in {stub for stub, _ in catalogue.homes()} & set(known):
+    for name in filter(catalogue.chapter_of, known):
         raise LabError(f"The course has a `{name}` too. Rename your problem.")
-    questions = _questions(given.get("question", []), path)
-    for question in questions:
+    packages = list(map(str, given.get("packages", [])))
+    for name in filterfalse(REQUIREMENT.fullmatch, packages):
+        raise LabError(f'In {path}, write {name!r} like "scipy>=1.11".')
+
+    numbers = map(chapter_number, [*chapters, *given.get("chapters", [])])
+    whole = of_chapters(dict.fromkeys(numbers))
+    questions = {question.name: question for question in whole.questions}
+    for question in _questions(given.get("question", []), path):
         if not question.text and question.name not in known:
             catalogue.find(question.name)
+        questions[question.name] = question
+    if not questions:
+        raise LabError(f"{path} has no [[question]].")
+    shown = [chapter_number(given["chapter"])] if "chapter" in given else []
     return Assignment(
         given.get("title", path.stem),
-        questions,
-        [chapter_number(given["chapter"])] if "chapter" in given else [],
+        list(questions.values()),
+        sorted({*whole.chapters, *shown}),
         re.sub(r"\W+", "_", path.stem),
         own,
+        packages,
     )
 
 
@@ -114,7 +131,8 @@ def from_key(folder: Path) -> Assignment:
         if given.pop("format") > FORMAT:
             raise LabError(f"{path} is newer. Upgrade transformer-lab.")
         given["questions"] = _questions(given["questions"], path)
-        return Assignment(**given, own=sorted(folder.glob("solutions/*.py")))
+        own = sorted(folder.glob("solutions/problems_[0-9]*.py"))
+        return Assignment(**given, own=own)
     except (ValueError, LookupError, TypeError) as error:
         raise LabError(f"{path} is damaged: {error}.") from None
 
@@ -131,8 +149,6 @@ def _check_fields(given: Any, kinds: dict[str, Any], where: str) -> None:
 
 
 def _questions(entries: list[Any], path: Path) -> list[Question]:
-    if not entries:
-        raise LabError(f"{path} has no [[question]].")
     questions: dict[str, Question] = {}
     for number, entry in enumerate(entries, start=1):
         where = f"question {number} of {path}"
@@ -148,11 +164,25 @@ def _questions(entries: list[Any], path: Path) -> list[Question]:
     return list(questions.values())
 
 
+def with_siblings(path: Path) -> list[Path]:
+    """A Python file, and the files in its folder that it imports."""
+    found = [path]
+    for file in found:
+        for name in set(imported_names(read_text(file))) - {PACKAGE.name}:
+            for pattern in (f"{name}.py", f"{name}/**/*.py"):
+                found += sorted(set(path.parent.glob(pattern)) - set(found))
+    return found
+
+
 def load_problems(path: Path) -> list[Exercise]:
     """The `EXERCISES` of a Python file that the instructor trusts."""
-    digest = hashlib.sha256(f"{path}{read_text(path)}".encode()).hexdigest()
-    name = f"problems_{digest[:12]}"
+    files = with_siblings(path)
+    name = f"problems_{digest([path, *map(read_text, files)])}"
     if name not in sys.modules:
+        for file in files[1:]:  # another assignment may have used its name
+            parts = file.relative_to(path.parent).with_suffix("").parts
+            sys.modules.pop(".".join(parts).removesuffix(".__init__"), None)
+            sys.path.insert(0, str(path.parent.absolute()))
         spec = util.spec_from_file_location(name, path)
         if not (spec and spec.loader):
             raise LabError(f"{path} is not a .py file.")
@@ -167,16 +197,11 @@ def load_problems(path: Path) -> list[Exercise]:
     return list(sys.modules[name].EXERCISES)
 
 
-def solution_files(assignment: Assignment, folder: Path | None) -> list[Path]:
-    """The files that solve its graded problems, as far as they are here.
-
-    `folder` is the repository's `chapters`; a clone has it beside the package.
-    """
-    folder = folder or PACKAGE.parent / "chapters"
-    have = solutions(assignment.own)
-    wanted = {q.name for q in assignment.questions if not q.text} - have.keys()
+def solution_files(assignment: Assignment, chapters: Path) -> list[Path]:
+    """The files that solve its graded problems, as far as they are here."""
+    wanted = set(assignment.coded) - solutions(assignment.own).keys()
     files = [
-        folder / home.stem / "problems.py"
+        chapters / home.stem / "problems.py"
         for name, home in catalogue.homes()
         if name in wanted and home.suffix == ".json"
     ]

@@ -1,11 +1,11 @@
 """The sheet and the files beside it, and the instructor's edits to them.
 
-A record of what was last written tells an edit from a mark of our own.
+The record holds what each run wrote, so an edit shows even in an old copy of a
+sheet. It holds every edit too, under a digest of the answer that was marked.
 """
 
 import hashlib
 import json
-import os
 import re
 import secrets
 from pathlib import Path
@@ -13,18 +13,27 @@ from typing import Any
 
 from transformer_lab.errors import LabError
 from transformer_lab.files import write_whole
-from transformer_lab.teaching.marks import Grade
-from transformer_lab.teaching.sheets import as_text, number, read_rows, table
+from transformer_lab.teaching.grades import Grade
+from transformer_lab.teaching.sheets import (
+    as_text,
+    digest,
+    number,
+    read_rows,
+    table,
+)
 
-FORMAT = 1
+FORMAT = 2
+ATTENTION = "needs your attention"
 FIRST = "submission student late chapter points possible practice".split()
 FIRST.append("practice possible")
+LAST = ["adjustment", ATTENTION, "notes", "comment", "run"]
 WRITTEN = ["question", "submission", "answer", "points", "out of", "comment"]
 COMPANIONS = (
-    "record.json written.csv mistakes.csv canvas.csv moodle.csv feedback.zip "
-    "feedback"
+    "record.json written.csv written.html mistakes.csv canvas.csv moodle.csv "
+    "feedback.zip feedback"
 ).split()
 LONGEST_ANSWER = 30_000  # characters; a spreadsheet's cell holds few more
+ANY = ""  # in place of a digest, for an edit that holds whatever the answer
 
 Row = dict[str, str]
 
@@ -35,41 +44,33 @@ class Gradebook:
     def __init__(self, sheet: Path) -> None:
         self.sheet = sheet
         self.record: dict[str, Any] = {
-            "format": FORMAT,
             "seed": secrets.randbits(63),
-            "runs": [],  # the points that each wrote, by row and column
-            "edits": {},
+            "runs": [],  # the cells that each wrote, by row and column
+            "digests": {},  # of the answers that those cells were for
+            "marks": {},  # the edits, by row, column and digest
+            "reports": {},  # the autograder's, by a digest of all it was given
             "files": {},  # a digest of each, as it was written
-            "answers": {},  # and of each written answer
             "sent": [],  # the rows that have had a file
             "titles": [],
         }
-        record, written = (
-            self.beside("record.json"),
-            self.beside("written.csv"),
-        )
-        if record.exists():
+        if (path := self.beside("record.json")).exists():
             try:
-                self.record |= json.loads(record.read_bytes())
+                self.record |= json.loads(path.read_bytes())
             except (ValueError, TypeError):
                 raise LabError(
-                    f"{record} is damaged. Choose another --csv."
+                    f"{path} is damaged. Choose a new --csv."
                 ) from None
-            if self.record["format"] > FORMAT:
-                raise LabError(f"{record} is newer. Upgrade transformer-lab.")
+            if self.record.get("format", 0) > FORMAT:
+                raise LabError(f"{path} is newer. Upgrade transformer-lab.")
         self.rows = {
             _key(row["submission"]) or f"\0{place}": row
             for place, row in enumerate(self._read(sheet, FIRST[:1]))
         }
         self.writing = {
             (row["question"], _key(row["submission"])): row
-            for row in self._read(written, [*WRITTEN[:2], "points"])
+            for row in self._read(self.beside("written.csv"), WRITTEN[:4])
         }
-        self.edits = self.record["edits"] | {
-            k: self._edits(k) for k in self.rows
-        }
-        for (name, key), row in self.writing.items():
-            _points(row["points"], f"{name} of {key} in {written}")
+        self._read_edits()
 
     def beside(self, name: str) -> Path:
         return self.sheet.with_name(f"{self.sheet.stem}_{name}")
@@ -85,167 +86,202 @@ class Gradebook:
             )
         return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
 
-    def _edits(self, key: str) -> Row:
-        """The points that the instructor has changed. A blank undoes that."""
-        edits = dict(self.record["edits"].get(key, {}))
-        # The sheet may be a copy that stayed open through later runs.
-        run = int(
-            number(self.rows[key].get("run", "")) or len(self.record["runs"])
-        )
-        runs = [each[key] for each in self.record["runs"][:run] if key in each]
-        for column, was in runs[-1].items() if runs else []:
-            now = self.rows[key].get(column, was)
-            if _points(now, f"{column} of {key} in {self.sheet}") != number(
-                was
-            ):
-                edits[column] = now
-        return {column: cell for column, cell in edits.items() if cell.strip()}
+    def _marks(self, key: str, column: str) -> Row:
+        return self.record["marks"].setdefault(key, {}).setdefault(column, {})
+
+    def _read_edits(self) -> None:
+        edits: dict[tuple[str, str, str], str] = {}
+        for (name, key), row in self.writing.items():
+            cells = {
+                name: row["points"],
+                f"{name} comment": row.get("comment", ""),
+            }
+            found = self._changes(key, row, cells)
+            if "run" not in row and row["points"]:  # as in format 1
+                answer = written_digest(row["answer"])
+                found = {k: cell for k, cell in found.items() if k[1] != name}
+                self._marks(key, name)[answer] = row["points"]
+            edits |= found
+        for key, kept in self.record.pop("edits", {}).items():  # format 1's
+            for column, cell in kept.items():
+                self._marks(key, column)[self._undated(key, column)] = cell
+        for key, row in self.rows.items():
+            for place, cell in self._changes(key, row, row).items():
+                if number(edits.setdefault(place, cell)) != number(cell):
+                    raise LabError(
+                        f"The two sheets give {place[1]} of {key} different "
+                        "marks. Make them agree."
+                    )
+        for (key, column, answer), cell in edits.items():
+            self._marks(key, column)[answer] = cell
+
+    def _changes(self, key: str, row: Row, cells: Row) -> dict[Any, str]:
+        """The cells that differ from what the row's own run wrote."""
+        runs = self.record["runs"][: int(number(row.get("run", "")) or 10**9)]
+        run = max((n for n, x in enumerate(runs) if key in x), default=None)
+        if run is None:
+            return {}  # the instructor added the row
+        was = runs[run][key]
+        digests = self.record["digests"].get(f"{run + 1} {key}", {})
+        changes = {}
+        for column, cell in cells.items():
+            before, cell = was.get(column, ""), cell.strip()
+            if column == "comment" or column.endswith(" comment"):
+                if cell != before:
+                    changes[key, column, ANY] = cell
+            elif column in was or column == "adjustment":
+                free = column == "adjustment"
+                cell = cell.lstrip("'")
+                if cell and number(cell.removesuffix("%" * free)) is None:
+                    raise LabError(
+                        f"{column} of {key} in your sheet is {cell!r}. Give a "
+                        "number, or leave it blank."
+                    )
+                if free and cell != before:
+                    changes[key, column, ANY] = cell
+                elif number(cell) != number(before):
+                    answer = digests.get(column) or self._undated(key, column)
+                    changes[key, column, answer] = cell
+        return changes
+
+    def _undated(self, key: str, column: str) -> str:
+        """Format 1 kept no digests, so go by what the answer earned then."""
+        rows = [run[key] for run in self.record["runs"] if key in run]
+        return f"earned {next(r[column] for r in rows if column in r) or 0}"
 
     def admit(self, grades: list[Grade]) -> None:
         """Refuse grades that would spoil the marks that are in the sheet."""
-        titles = {grade.chapter for grade in grades}
-        if self.rows and titles.isdisjoint(self.record["titles"]):
+        titles = {part for g in grades for part in g.chapter.split(", ")}
+        earlier = ", ".join(self.record["titles"])
+        if earlier and titles.isdisjoint(earlier.split(", ")):
             raise LabError(
                 f"{self.sheet} is another assignment's. Choose a new name."
             )
-        sent = set(self.record["sent"] if self.rows else [])
+        sent = self.rows.keys() & self.record["sent"]
         for grade in grades:
-            key = _key(as_text(grade.submission))
             if grade.handed_in.files:
-                sent.add(key)
-            elif key in sent:
+                sent.add(_key(grade.submission))
+            elif _key(grade.submission) in sent:
                 raise LabError(
                     f"{grade.submission} was graded before, and has no file "
-                    "now. Grade the whole class again, with the late work."
+                    "now. Grade the whole class again, with the late work. "
+                    "If the file was not theirs, delete their row."
                 )
         self.record |= {"sent": sorted(sent), "titles": sorted(titles)}
 
     def apply(self, grade: Grade) -> None:
-        """Give a grade the instructor's points and comments."""
-        key, given = _key(as_text(grade.submission)), {}
-        for name in grade.marks:
-            answer = _digest(
-                grade.written.get(name, "").encode(errors="replace")
-            )
-            if row := self.writing.get((name, key)):
-                marked = self.record["answers"].get(f"{name} {key}", answer)
-                if marked != answer and row["points"]:
-                    row |= {
-                        "points for an earlier answer": row["points"],
-                        "points": "",
-                    }
-                given[name], grade.comments[name] = (
-                    row["points"],
-                    row.get("comment", ""),
-                )
-            if name in grade.written:
-                self.record["answers"][f"{name} {key}"] = answer
-        grade.comments["points"] = self.rows.get(key, {}).get("comment", "")
-        for name, cell in (given | self.edits.get(key, {})).items():
-            if (points := number(cell)) is not None:
-                grade.by_hand[name] = points
+        """Give a grade the instructor's marks for the answers that it has."""
+        key, earned = _key(grade.submission), grade.earned
+        for former in set(map(_key, grade.handed_in.former)) - {key}:
+            # The file had a row of its own, until the roster matched it.
+            self.rows.setdefault(key, self.rows.pop(former, {}))
+            for column, marks in self.record["marks"].pop(former, {}).items():
+                self._marks(key, column).update(marks)
+        counted = [
+            q.name for q in grade.assignment.questions if not q.practice
+        ]
+        earned["points"] = sum(earned[name] for name in counted)
+        for column, answer in grade.digests.items():
+            marks = self._marks(key, column)
+            if (undated := f"earned {earned[column]:g}") in marks:
+                marks[answer] = marks.pop(undated)
+            if (mark := number(marks.get(answer, ""))) is not None:
+                grade.by_hand[column] = mark
+            elif answer not in marks and any(marks.values()):
+                last = [*filter(None, marks.values())][-1]
+                doubt = f"your {last} was for an earlier answer"
+                if column not in grade.written:
+                    doubt += f", and the checks now give {earned[column]:g}"
+                grade.doubts[column] = doubt
+        for column in ["points", *grade.written]:
+            name = "comment" if column == "points" else f"{column} comment"
+            grade.comments[column] = self._marks(key, name).get(ANY, "")
+        grade.adjustment = self._marks(key, "adjustment").get(ANY, "")
 
     def feedback_path(self, grade: Grade) -> Path:
         """Inside the feedback folder, and short enough, whatever the name."""
-        name = re.sub(
-            r'[\\/:*?"<>|\x00-\x1f\ud800-\udfff]', "_", grade.submission
-        )
+        label = grade.submission
+        name = re.sub(r'[\\/:*?"<>|\x00-\x1f\ud800-\udfff]', "_", label)
         short = name.encode()[:120].decode(errors="ignore").lstrip(".")
-        if short != grade.submission:
-            short += (
-                f" {_digest(grade.submission.encode(errors='replace'))[:6]}"
-            )
+        if short != label:
+            short += f" {_checksum(label.encode(errors='replace'))[:6]}"
         return self.beside("feedback") / f"{short}.txt"
 
     def is_theirs(self, path: Path) -> bool:
         """Did the instructor write this file, or change it?"""
         ours = self.record["files"].get(self._name(path))
-        return path.exists() and _digest(path.read_bytes()) != ours
+        return path.exists() and _checksum(path.read_bytes()) != ours
 
     def _name(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self.sheet.parent)).as_posix()
+        return path.relative_to(self.sheet.parent).as_posix()
 
-    def save(
-        self, grades: list[Grade], others: dict[Path, bytes]
-    ) -> list[Path]:
-        """Write everything. Returns those of `others` that were left alone."""
-        theirs = [path for path in others if self.is_theirs(path)]
-        files = {
-            p: content for p, content in others.items() if p not in theirs
-        }
-        self.record["files"] |= {
-            self._name(p): _digest(x) for p, x in files.items()
-        }
-        files[self.sheet] = self._sheet(grades)
-        if writing := self._writing(grades):
-            files[self.beside("written.csv")] = _table(WRITTEN, writing)
-        self.record["edits"] = self.edits
-        files[self.beside("record.json")] = json.dumps(
-            self.record, indent=1
-        ).encode()
-        write_whole(files)
-        return theirs
-
-    def _sheet(self, grades: list[Grade]) -> bytes:
-        """Rows and columns that the instructor added stay."""
-        ordered = sorted(grades, key=lambda grade: grade.chapter)
-        names = list(dict.fromkeys(name for g in ordered for name in g.marks))
+    def save(self, grades: list[Grade], files: dict[Path, bytes]) -> None:
+        """Write the sheets and the record, together with `files`."""
+        for path, content in files.items():
+            self.record["files"][self._name(path)] = _checksum(content)
         self.record["runs"].append({})
         for grade in grades:
-            person, marks = grade.handed_in, grade.marks
-            values: list[object] = [
-                grade.submission,
-                person.name,
-                "late" * person.late,
-            ]
-            values += [
-                grade.chapter,
-                grade.points,
-                grade.possible,
-                *grade.total(True),
-            ]
-            row = dict(zip(FIRST, map(as_text, values), strict=True))
-            row |= {name: as_text(marks.get(name)) for name in names}
-            row["notes"], key = as_text(grade.notes()), _key(row["submission"])
-            row["run"] = str(len(self.record["runs"]))
-            self.rows[key] = self.rows.get(key, {}) | row
-            self.record["runs"][-1][key] = {
-                c: row[c] for c in ["points", *marks]
-            }
-        return _table(
-            [*FIRST, *names, "notes", "comment", "run"],
-            list(self.rows.values()),
-        )
+            self._enter(grade, str(len(self.record["runs"])))
+        ordered = sorted(grades, key=lambda grade: grade.chapter)
+        names = [name for grade in ordered for name in grade.earned]
+        rows = list(self.rows.values())
+        sheets = {self.sheet: _table([*FIRST, *names, *LAST], rows)}
+        if rows := [self.writing[key] for key in sorted(self.writing)]:
+            sheets[self.beside("written.csv")] = _table(WRITTEN, rows)
+        record = json.dumps(self.record | {"format": FORMAT}).encode()
+        write_whole(files | sheets | {self.beside("record.json"): record})
 
-    def _writing(self, grades: list[Grade]) -> list[Row]:
-        for grade in grades:
-            label = as_text(grade.submission)
-            for q in grade.assignment.questions:
-                if answer := q.text and grade.written.get(q.name):
-                    text = as_text(
-                        answer.replace("\n", " ¶ ")[:LONGEST_ANSWER]
-                    )
-                    row = self.writing.setdefault((q.name, _key(label)), {})
-                    row |= {"question": q.name, "submission": label}
-                    row |= {"answer": text, "out of": as_text(q.points)}
-        return [self.writing[key] for key in sorted(self.writing)]
+    def _enter(self, grade: Grade, run: str) -> None:
+        """Rows and columns that the instructor added stay."""
+        person, key = grade.handed_in, _key(grade.submission)
+        shown = grade.finished or "points" in grade.by_hand
+        values = [
+            person.label,
+            person.name,
+            "late" * person.late,
+            grade.chapter,
+        ]
+        figures = [grade.points if shown else None, grade.possible]
+        texts = map(as_text, [*values, *figures, *grade.total(True)])
+        row = dict(zip(FIRST, texts, strict=True))
+        cells = {name: as_text(mark) for name, mark in grade.marks.items()}
+        cells |= {"points": row["points"], "adjustment": grade.adjustment}
+        cells["comment"] = grade.comments["points"]
+        row |= cells | {"notes": as_text(grade.notes()), "run": run}
+        row[ATTENTION] = as_text(grade.attention())
+        self.rows[key] = self.rows.get(key, {}) | row
+        for q in grade.assignment.questions:
+            if q.name in grade.written:
+                text = re.sub(
+                    r"\(data:[^)]*\)", "(image)", grade.written[q.name]
+                )
+                text = re.sub(r"\n+", " ¶ ", text)[:LONGEST_ANSWER]
+                comment = cells[f"{q.name} comment"] = grade.comments[q.name]
+                known = [
+                    q.name,
+                    row["submission"],
+                    as_text(text),
+                    cells[q.name],
+                ]
+                known += [as_text(q.points), comment]
+                entry = self.writing.setdefault((q.name, key), {})
+                entry.update(zip(WRITTEN, known, strict=True), run=run)
+        self.record["runs"][-1][key] = cells
+        self.record["digests"][f"{run} {key}"] = grade.digests
 
 
-def _key(cell: str) -> str:
+def written_digest(text: str) -> str:
+    """The same for an answer as for its cell in the written sheet."""
+    return digest(re.sub(r"[\s¶#`']", "", text))
+
+
+def _key(label: str) -> str:
     """A row goes by its id, if it has one: a name may be spelt two ways."""
-    cell = cell.lstrip("'").strip()  # a spreadsheet may drop the apostrophe
+    cell = as_text(label).lstrip("'").strip()  # a spreadsheet may drop a '
     return found[0] if (found := re.search(r"\([^()]+\)$", cell)) else cell
 
 
-def _points(cell: str, where: str) -> float | None:
-    if cell.strip() and number(cell) is None:
-        raise LabError(
-            f"{where} is {cell!r}. Give a number, or leave it blank."
-        )
-    return number(cell)
-
-
-def _digest(content: bytes) -> str:
+def _checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 

@@ -1,16 +1,15 @@
 """The notebooks of an assignment: the students', and the key's."""
 
 import ast
-import json
 import re
 from collections.abc import Collection
 from importlib import import_module
-from typing import Any
+from pathlib import Path
 
 from transformer_lab.checking import Exercise, catalogue
 from transformer_lab.checking.freezing import freeze
 from transformer_lab.checking.graded import Problem, read_problems
-from transformer_lab.checking.sources import bound_names
+from transformer_lab.checking.sources import bound_names, global_names
 from transformer_lab.teaching.assignments import Assignment, Question
 from transformer_lab.teaching.notebooks import (
     ANSWER,
@@ -18,13 +17,15 @@ from transformer_lab.teaching.notebooks import (
     FORMAT,
     MARK,
     PACKAGE,
+    REPOSITORY,
     Cell,
-    chapter_notebooks,
+    Notebook,
+    chapter_path,
+    read_notebook,
     tagged,
     text_of,
     without_links,
 )
-from transformer_lab.teaching.statements import Statement, parse_cells
 
 INSTRUCTIONS = """\
 **This is an assignment.** Write each answer in its cell, keep its `my_` name \
@@ -32,35 +33,43 @@ and its `check`, and hand in this notebook as an `.ipynb` file. You may add \
 cells, imports and helper functions. Before you hand in, restart and choose \
 *Run All*: an answer earns its points if its check then says "Correct". A \
 graded problem must also be right on other inputs of the same kind."""
+ALLOWED = """\
+You may import Python's standard library, `torch`, `numpy`, `matplotlib`, \
+`transformer_lab`, {}and `.py` files that you hand in with the notebook. The \
+grader has no network, and stops a statement after about 10 seconds."""
 WITHHELD = "# The book shows this code. Here it would give an answer away."
-
-
-Notebook = dict[str, Any]
+IMPORT = ast.Import, ast.ImportFrom
 
 
 def handout(
-    assignment: Assignment, own: dict[str, Exercise], answers: Collection[str]
+    assignment: Assignment,
+    own: dict[str, Exercise],
+    answers: Collection[str],
+    repository: Path,
 ) -> Notebook:
-    """One notebook, for an assignment with one whole chapter or none.
+    """One notebook: the whole chapters, and then the other questions.
 
     `own` holds the instructor's problems. `answers` names definitions that
     answer a question in this notebook, or in one that goes out with it.
     """
-    [chapter] = assignment.chapters or [""]
-    notebook = _chapter(chapter or "01")
-    if chapter:
-        cells = chapter_cells(chapter, answers)
-    else:
-        setup = [
-            c for c in notebook["cells"] if tagged(c, "setup") is not None
-        ]
-        cells = [_text(f"# {assignment.title}"), *setup]
-        cells += map(
-            _code, ["from transformer_lab import check", *_imports(assignment)]
-        )
+    whole = assignment.chapters
+    notebook = read_notebook(chapter_path([*whole, "01"][0], repository))
+    cells: list[Cell] = []
+    if not whole:
         kept = ("kernelspec", "language_info")
         notebook["metadata"] = {k: notebook["metadata"][k] for k in kept}
-        setup[0]["execution_count"] = None
+        setup = _code_cells("01", repository)[0] | {"execution_count": None}
+        cells = [_text(f"# {assignment.title}"), setup]
+        cells.append(_code("from transformer_lab import check"))
+    for chapter in whole:
+        cells += chapter_cells(chapter, answers, repository)
+    if assignment.packages:
+        listed = " ".join(f'"{name}"' for name in assignment.packages)
+        cells.insert(1, _code(f"%pip install -q {listed}"))
+    # A question may use the names that its chapter's first cell imports.
+    others = set(map(catalogue.chapter_of, assignment.coded)) - {"", *whole}
+    for chapter in sorted(others):
+        cells.append(_code(text_of(_code_cells(chapter, repository)[1])))
 
     frozen = freeze(
         [own[q.name] for q in assignment.questions if q.name in own]
@@ -76,17 +85,19 @@ def handout(
     present = {tagged(cell, "exercise") for cell in cells}
     for question in assignment.questions:
         if question.name not in present:
-            cells += _question_cells(question, mine)
+            cells += _question_cells(question, mine, repository)
 
     which = (
-        f"paper {assignment.name}" if assignment.name else f"chapter {chapter}"
+        f"paper {name}" if (name := assignment.name) else f"chapter {whole[0]}"
     )
+    extra = "".join(f"`{package}`, " for package in assignment.packages)
     rows = [
         f"| `{q.name}` | {q.points:g}{', as practice' * q.practice} |"
         for q in assignment.questions
     ]
     table = "\n".join(["| Question | Points |", "|---|---|", *rows])
-    opening = [MARK.format(FORMAT, which), INSTRUCTIONS, table]
+    opening = [MARK.format(FORMAT, which), INSTRUCTIONS]
+    opening += [ALLOWED.format(extra), table]
     if any(question.practice for question in assignment.questions):
         opening.append("Practice is counted apart from your mark.")
     cells.insert(1, _text("\n\n".join(opening)))
@@ -103,40 +114,27 @@ def with_answers(student: Notebook, known: dict[str, Exercise]) -> Notebook:
             found = known.get(name) or catalogue.find(name)
             if isinstance(found, Exercise):
                 alias = f"my_{name} = {found.solution.__name__}"
-                cell = cell | {
-                    "source": f"{found.solution_source}\n\n\n{alias}"
-                }
+                source = f"{found.solution_source}\n\n\n{alias}"
+                cell = cell | {"source": source}
         cells.append(cell)
     return student | {"cells": cells}
 
 
-def _chapter(number: str) -> Notebook:
-    return json.loads(chapter_notebooks()[number].read_text("utf-8"))
+def _code_cells(chapter: str, repository: Path) -> list[Cell]:
+    cells = read_notebook(chapter_path(chapter, repository))["cells"]
+    return [cell for cell in cells if cell["cell_type"] == "code"]
 
 
-def _imports(assignment: Assignment) -> list[str]:
-    """The first cell of each question's chapter, whose names it may use."""
-    homes = dict(catalogue.homes())
-    numbers = {
-        homes[q.name].stem[2:] for q in assignment.questions if q.name in homes
-    }
-    firsts = []
-    for number in sorted(numbers):
-        code = [
-            c for c in _chapter(number)["cells"] if c["cell_type"] == "code"
-        ]
-        firsts.append(text_of(code[1]))
-    return firsts
-
-
-def _question_cells(question: Question, own: dict[str, Problem]) -> list[Cell]:
+def _question_cells(
+    question: Question, own: dict[str, Problem], repository: Path
+) -> list[Cell]:
     name, worth = question.name, f"{question.points:g} point"
     heading = f"## `{name}` ({worth}{'s' * (question.points != 1)})\n\n"
     if question.text:
         return [_text(heading + question.text), _text(ANSWER.format(name))]
     found = own.get(name) or catalogue.find(name)
     statement, *hints = (
-        _from_its_chapter(name)
+        _from_its_chapter(name, repository)
         if isinstance(found, Exercise)
         else [found.statement]
     )
@@ -148,35 +146,32 @@ def _question_cells(question: Question, own: dict[str, Problem]) -> list[Cell]:
     ]
 
 
-def _from_its_chapter(name: str) -> list[str]:
+def _from_its_chapter(name: str, repository: Path) -> list[str]:
     """An exercise's statement, and then its hints."""
-    number = dict(catalogue.homes())[name].stem[2:]
-    cells = _chapter(number)["cells"]
+    number = catalogue.chapter_of(name)
+    cells = read_notebook(chapter_path(number, repository))["cells"]
     place = [tagged(cell, "exercise") for cell in cells].index(name)
-    before = next(c for c in cells[place::-1] if c["cell_type"] == "markdown")
-    statement = re.split(r"(?m)^#+ .*\n+", text_of(before))[-1]
+    above = [text_of(c) for c in cells[:place] if c["cell_type"] == "markdown"]
+    statement = re.split(r"(?m)^#+ .*\n+", above[-1])[-1]
     if statement.startswith("<details>"):  # the last exercise's hint
         statement = ""
     title = text_of(cells[0]).partition("\n")[0].removeprefix("# ")
-    above = "\n".join(
-        text_of(c) for c in cells[:place] if c["cell_type"] == "markdown"
-    )
-    section = re.findall(r"(?m)^## (.*)", above)[-1]
-    source = (
-        f'This comes from "{section}" in chapter {int(number)}, *{title}*.'
-    )
+    section = re.findall(r"(?m)^## (.*)", "\n".join(above))[-1]
+    source = f'This comes from "{section}" in chapter {int(number)}'
+    source += f", *{title}*."
     if "NotImplementedError" not in text_of(cells[place]):
         source += " The function below has a fault. Repair it."
-    hints = [
-        c for c in cells[place + 1 : place + 2] if c["cell_type"] == "markdown"
-    ]
-    texts = [f"{statement}\n\n{source}".strip(), *map(text_of, hints)]
+    texts = [f"{statement}\n\n{source}".strip()]
+    if cells[place + 1]["cell_type"] == "markdown":
+        texts.append(text_of(cells[place + 1]))
     return [without_links(text) for text in texts]
 
 
-def chapter_cells(chapter: str, answers: Collection[str] = ()) -> list[Cell]:
+def chapter_cells(
+    chapter: str, answers: Collection[str] = (), repository: Path = REPOSITORY
+) -> list[Cell]:
     """The chapter, with no solutions and no outputs but its diagrams."""
-    notebook = _chapter(chapter)
+    notebook = read_notebook(chapter_path(chapter, repository))
     cells: list[Cell] = []
     after_exercise = False
     for position, cell in enumerate(notebook["cells"]):
@@ -222,17 +217,15 @@ def _imports_in_place_of(
 ) -> list[str]:
     """Import what later cells took from this one, so that Run All works."""
     used: set[str] = set()
-    for each in _statements(later)[::-1]:
-        used = used - each.binds | each.reads
+    for node in _statements(later)[::-1]:
+        used = used - bound_names(node) | global_names(node)
     # The last statement to bind a name, among the cells that stay.
-    latest = {
-        name: each for each in _statements(earlier) for name in each.binds
-    }
-    used -= {name for name, each in latest.items() if each.imports}
+    latest = {n: s for s in _statements(earlier) for n in bound_names(s)}
+    used -= {name for name in latest if isinstance(latest[name], IMPORT)}
     lines = []
     for node in ast.parse(text_of(cell)).body:
         names = sorted(bound_names(node) & used)
-        if isinstance(node, ast.Import | ast.ImportFrom):
+        if isinstance(node, IMPORT):
             lines += [ast.unparse(node)] if names else []
         else:
             lines += [
@@ -243,13 +236,13 @@ def _imports_in_place_of(
     return lines
 
 
-def _statements(cells: list[Cell]) -> list[Statement]:
-    code = [
-        text_of(cell)
+def _statements(cells: list[Cell]) -> list[ast.stmt]:
+    return [
+        node
         for cell in cells
         if cell["cell_type"] == "code" and not tagged(cell, "solution")
+        for node in ast.parse(text_of(cell)).body
     ]
-    return parse_cells(code)[0]
 
 
 def _text(source: str) -> Cell:

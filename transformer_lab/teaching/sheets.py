@@ -1,6 +1,7 @@
 """CSV files that go through a spreadsheet, and come back."""
 
 import csv
+import hashlib
 import io
 import math
 import re
@@ -15,10 +16,9 @@ def read_rows(path: Path) -> list[list[str]]:
     """Rows of equal length, whichever separator the spreadsheet saved."""
     text = read_text(path)
     separator = max("\t;,", key=text.partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
     try:
-        rows = list(
-            csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-        )
+        rows = list(reader)
     except csv.Error as error:
         raise LabError(f"{path} is not a CSV file: {error}.") from None
     width = max(map(len, rows), default=0)
@@ -42,9 +42,17 @@ def as_text(value: object) -> str:
     """Keep a spreadsheet from reading a student's text as a formula."""
     if not isinstance(value, str):
         return "" if value is None else f"{value:g}"
-    line = printable(value).replace("\n", " ")
+    return no_formula(printable(value).replace("\n", " "))
+
+
+def no_formula(cell: str) -> str:
     # Where the decimal mark is a comma, Excel starts a cell at a semicolon.
-    return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", line)
+    return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", cell)
+
+
+def digest(value: object) -> str:
+    """A short name for a value, which changes when the value does."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
 
 
 def table(rows: Iterable[Sequence[str]]) -> bytes:

@@ -14,7 +14,6 @@ from pathlib import Path, PurePosixPath
 import yaml
 
 from transformer_lab.errors import LabError
-from transformer_lab.teaching.notebooks import is_notebook
 
 MAX_MEGABYTES = 100  # of one file
 MAX_TOTAL_MEGABYTES = 2000
@@ -26,6 +25,7 @@ JUNK = re.compile(
     r"|(^|/)(\._[^/]*|\.DS_Store|Thumbs\.db|desktop\.ini)$"
 )
 READ = re.compile(rf"(?i)\.ipynb[^/]*$|\.(py|zip)$|{METADATA}$")
+IMPORT = re.compile(r"(?:import|from|%run)(?: +-i)? +(\w+(?:, *\w+)*)")
 # Each finds a student and a file in a path, below any wrapping folder.
 PLATFORMS = {
     "Moodle": r"(?P<home>(?P<name>[^/]+)_(?P<id>\d+)_assignsubmission_"
@@ -49,6 +49,13 @@ class Submission:
     late: bool = False
     home: str = ""  # where the platform wants the feedback
     account: str = ""  # their id in Canvas or Moodle
+    former: list[str] = field(default_factory=list)  # its files' own labels
+    doubt: str = ""  # why we cannot tell that all of their work is here
+
+
+def is_notebook(file: str) -> bool:
+    """Some browsers save one as .ipynb.txt or .ipynb.json."""
+    return bool(re.search(r"(?i)\.ipynb[^/]*(?<!\.py)(?<!\.zip)$", file))
 
 
 class _Allowance:
@@ -76,11 +83,10 @@ class _Allowance:
 
 def collect(source: Path, ours: list[Path]) -> tuple[str, list[Submission]]:
     """The platform's name, if any, and the submissions. `ours` is skipped."""
-    allowance = _Allowance(MAX_TOTAL_MEGABYTES, str(source))
     if source.is_dir():
-        files = read_folder(source, ours, allowance)
+        files = read_folder(source, ours)
     elif zipfile.is_zipfile(source):
-        files = _read_zip(source, allowance)
+        files = _read_zip(source, _Allowance(MAX_TOTAL_MEGABYTES, str(source)))
     else:
         raise LabError(f"{source} is not a folder or a whole zip file.")
     platform, submissions, rest = _by_student(files)
@@ -90,19 +96,14 @@ def collect(source: Path, ours: list[Path]) -> tuple[str, list[Submission]]:
     return platform, sorted(submissions, key=lambda each: each.label)
 
 
-def read_folder(
-    folder: Path, ours: list[Path], allowance: _Allowance | None = None
-) -> Files:
-    allowance = allowance or _Allowance(MAX_TOTAL_MEGABYTES, str(folder))
+def read_folder(folder: Path, ours: list[Path]) -> Files:
+    allowance = _Allowance(MAX_TOTAL_MEGABYTES, str(folder))
     files: Files = {}
     skipped = {path.resolve() for path in ours}
     for path in sorted(folder.rglob("*")):
         name, place = path.relative_to(folder).as_posix(), path.resolve()
-        if (
-            JUNK.search(name)
-            or path.is_dir()
-            or skipped & {place, *place.parents}
-        ):
+        own = skipped & {place, *place.parents}
+        if own or JUNK.search(name) or path.is_dir():
             continue
         try:
             if path.is_symlink() or not path.is_file():
@@ -123,9 +124,11 @@ def _read_zip(source: Path | io.BytesIO, allowance: _Allowance) -> Files:
         raise LabError("The zip is damaged.") from None
     with archive:
         entries = [
-            e for e in archive.infolist() if e.filename[-1:] not in "/\\"
+            entry
+            for entry in archive.infolist()
+            if entry.filename[-1:] not in "/\\"
+            and not JUNK.search(entry.filename)
         ]
-        entries = [e for e in entries if not JUNK.search(e.filename)]
         refusals = [allowance.take(e.filename, e.file_size) for e in entries]
         for entry, refusal in zip(entries, refusals, strict=True):
             name = entry.filename.replace("\\", "/")
@@ -159,9 +162,8 @@ def unpacked(files: Files) -> Files:
                 raise LabError("It is a whole class's export. Grade it alone.")
             if not inside:
                 raise LabError("The zip is empty.")
-            waiting += [
-                (f"{name}/{n}", x, depth + 1) for n, x in inside.items()
-            ]
+            for inner, held in inside.items():
+                waiting.append((f"{name}/{inner}", held, depth + 1))
         except LabError as error:
             found[name] = str(error)
     return found
@@ -190,16 +192,13 @@ def _by_student(files: Files) -> tuple[str, list[Submission], Files]:
                 home = f"{part['home']}/feedback" if part["home"] else match[0]
                 if platform == "Canvas":
                     home = PurePosixPath(home).name
-                student = Submission(
-                    label, {}, part["name"], [part["id"]], home=home
-                )
-                student = students.setdefault(label, student)
+                new = Submission(label, {}, part["name"], [part["id"]])
+                student = students.setdefault(label, new)
+                student.home = student.home or home
                 student.late |= bool(part["late"])
                 student.account = part["id"] * part["id"].isdecimal()
-                name = part["file"]
-                student.files[path if name in student.files else name] = files[
-                    path
-                ]
+                name = path if part["file"] in student.files else part["file"]
+                student.files[name] = files[path]
         found = list(students.values())
         if platform == "Gradescope":
             found = _submitters(found, files[metadata[0]])
@@ -227,13 +226,11 @@ def _submitters(
             for person in about.get(folder, {}).get(":submitters") or [{}]:
                 name = str(person.get(":name") or "")
                 ids = [str(person.get(k) or "") for k in (":sid", ":email")]
-                label = (
-                    f"{name} ({ids[0] or ids[1] or name or folder})".strip()
-                )
+                label = f"{name} ({ids[0] or ids[1] or name or folder})"
+                label = label.strip()
                 label += " again" * any(s.label == label for s in students)
-                students.append(
-                    Submission(label, files.get(folder, {}), name, ids)
-                )
+                sent = files.get(folder, {})
+                students.append(Submission(label, sent, name, ids))
     except (yaml.YAMLError, AttributeError, TypeError):
         raise LabError(f"{METADATA} is damaged. Export it again.") from None
     return students
@@ -241,39 +238,40 @@ def _submitters(
 
 def _by_file(files: Files) -> list[Submission]:
     """One for each file, but for a notebook's helpers and other extras."""
+    homes = {PurePosixPath(name).parent for name in filter(is_notebook, files)}
     folders: dict[PurePosixPath, Files] = defaultdict(dict)
     for name, content in files.items():
-        folders[PurePosixPath(name).parent][name] = content
+        path = PurePosixPath(name)
+        nearest = next((p for p in path.parents if p in homes), path.parent)
+        folders[nearest][name] = content
     submissions = []
     for folder, here in folders.items():
         notebooks = list(filter(is_notebook, here))
-        helpers = {name: _imported(here[name], here) for name in notebooks}
+        helpers = {name: _imported(name, here) for name in notebooks}
         for name, content in here.items():
             extra = folder.name and notebooks and not READ.search(name)
             if extra or any(name in used for used in helpers.values()):
                 continue
-            ids = [PurePosixPath(name).name.split(".")[0], *folder.parts[::-1]]
+            *above, file = PurePosixPath(name).parts
+            ids = [re.sub(r"(?i)\.(ipynb.*|\w+)$", "", file), *above[::-1]]
             own = {name: content} | helpers.get(name, {})
             submissions.append(Submission(name, own, ids=ids))
     return submissions
 
 
-def _imported(notebook: bytes | str, neighbours: Files) -> Files:
+def imported_names(code: str) -> list[str]:
+    return re.findall(r"\w+", " ".join(IMPORT.findall(code)))
+
+
+def _imported(notebook: str, neighbours: Files) -> Files:
     """The scripts that it imports or runs, and those that they import."""
-    scripts = {
-        PurePosixPath(n).stem: n for n in neighbours if n.endswith(".py")
-    }
-    found, waiting = {}, [notebook]
-    for content in waiting:
-        text = (
-            content.decode(errors="replace")
-            if isinstance(content, bytes)
-            else ""
-        )
-        for module in re.findall(
-            r"(?:import|from|%run)(?: +-i)? +(\w+)", text
-        ):
-            if (name := scripts.pop(module, None)) is not None:
-                found[name] = neighbours[name]
-                waiting.append(neighbours[name])
-    return found
+    depth, found = notebook.count("/"), [notebook]
+    for file in found:
+        modules = set(imported_names(str(neighbours[file])))
+        found += [
+            name
+            for name in neighbours
+            if name.endswith(".py") and name not in found
+            if modules.intersection(name[:-3].split("/")[depth:])
+        ]
+    return {name: neighbours[name] for name in found[1:]}
