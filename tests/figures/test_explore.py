@@ -28,6 +28,7 @@ from transformer_lab.models import (
 )
 from transformer_lab.models.positions import sinusoidal_positions
 from transformer_lab.teaching.handouts import chapter_cells
+from transformer_lab.teaching.notebooks import REPOSITORY
 from transformer_lab.tokens import BOS, EOS, PAD, UNK
 
 SENTENCES = ["A brown dog runs.", "Two children are building a sandcastle."]
@@ -396,7 +397,7 @@ def test_a_figure_works_in_its_chapters_slides(browser):
 
 
 def test_an_assignment_keeps_the_call_but_not_the_output():
-    cells = chapter_cells("06")
+    cells = chapter_cells("06", [], REPOSITORY)
     [cell] = [c for c in cells if "explore_softmax()" in "".join(c["source"])]
     assert cell["outputs"] == []
 

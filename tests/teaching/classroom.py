@@ -5,6 +5,8 @@ import io
 import json
 import zipfile
 
+from transformer_lab.teaching.notebooks import ANSWER
+
 HEAD = "import torch\nfrom transformer_lab import check"
 RIGHT = """\
 def my_attention_weights(query, key):
@@ -53,3 +55,43 @@ def save_rows(path, rows, **options):
         writer = csv.DictWriter(file, list(rows[0]), **options)
         writer.writeheader()
         writer.writerows(rows)
+
+
+EXAM = """
+title = "Midterm"
+problems = ["mine.py"]
+
+[[question]]
+name = "attention_weights"
+points = 3
+
+[[question]]
+name = "halved"
+points = 1.5
+
+[[question]]
+name = "why"
+points = 2
+text = "Why divide by the root of $d_k$?"
+"""
+MINE = """
+import torch
+from transformer_lab.exercises import Exercise
+
+def my_halved(x):
+    raise NotImplementedError
+
+def halved(x):
+    return x * 0.5
+
+EXERCISES = [
+    Exercise("halved", stub=my_halved, solution=halved, statement="Halve x.",
+             cases=lambda: [torch.ones(2), torch.randn(3)])
+]
+"""
+MARK = "<!-- transformer-lab assignment, format 2, paper midterm -->"
+HALVED = "def my_halved(x):\n    return x / 2"
+FULL, PART = notebook(MARK, RIGHT, HALVED), notebook(MARK, WRONG, HALVED)
+ESSAY = notebook(
+    MARK, RIGHT, f"md {ANSWER.format('why')}\n=Variance.", "md More."
+)

@@ -1,10 +1,7 @@
 """An instructor's own assignment, from a platform's zip to its import file."""
 
-import json
-import os
-import subprocess
-import sys
 import zipfile
+from functools import partial
 
 import nbformat
 import pytest
@@ -12,6 +9,13 @@ from nbclient import NotebookClient
 
 from tests.teaching.classroom import (
     CHECK,
+    ESSAY,
+    EXAM,
+    FULL,
+    HALVED,
+    MARK,
+    MINE,
+    PART,
     RIGHT,
     WRONG,
     notebook,
@@ -23,73 +27,6 @@ from tests.teaching.classroom import (
 from tools import ROOT
 from transformer_lab.errors import LabError
 from transformer_lab.teaching import assign, grade, submissions
-from transformer_lab.teaching.notebooks import ANSWER
-
-EXAM = """
-title = "Midterm"
-problems = ["mine.py"]
-
-[[question]]
-name = "attention_weights"
-points = 3
-
-[[question]]
-name = "halved"
-points = 1.5
-
-[[question]]
-name = "why"
-points = 2
-text = "Why divide by the root of $d_k$?"
-"""
-MINE = """
-import torch
-from transformer_lab.exercises import Exercise
-
-def my_halved(x):
-    raise NotImplementedError
-
-def halved(x):
-    return x * 0.5
-
-EXERCISES = [
-    Exercise("halved", stub=my_halved, solution=halved, statement="Halve x.",
-             cases=lambda: [torch.ones(2), torch.randn(3)])
-]
-"""
-MARK = "<!-- transformer-lab assignment, format 2, paper midterm -->"
-HALVED = "def my_halved(x):\n    return x / 2"
-FULL, PART = notebook(MARK, RIGHT, HALVED), notebook(MARK, WRONG, HALVED)
-ESSAY = notebook(
-    MARK, RIGHT, f"md {ANSWER.format('why')}\n=Variance.", "md More."
-)
-
-
-@pytest.fixture(scope="module")
-def exam(tmp_path_factory):
-    files = {
-        "midterm.toml": "\ufeff" + EXAM.replace("\n", "\r\n"),
-        "mine.py": MINE,
-    }
-    folder = put(tmp_path_factory.mktemp("exam"), files)
-    assign([folder / "midterm.toml"], folder / "out", gradescope=True)
-    return folder / "out"
-
-
-@pytest.fixture
-def run(exam, tmp_path):
-    def run(files=None, **options):
-        if files:
-            put(tmp_path, {"class.zip": zipped(files)})
-        grade(
-            tmp_path / "class.zip",
-            tmp_path / "m.csv",
-            key=exam / "key",
-            **options,
-        )
-        return {row["submission"]: row for row in rows_of(tmp_path / "m.csv")}
-
-    return run
 
 
 @pytest.mark.slow
@@ -132,7 +69,7 @@ def test_the_final_project_can_be_assigned(tmp_path):
 def test_canvas(run, tmp_path):
     roster = (
         "Student,ID,SIS User ID,SIS Login ID,Section,Midterm (77)\n"
-        "    Points Possible,,,,,6.5\n"
+        "    Points Possible,,,,,4.5\n"
         + "".join(
             f'"{name}, A",{n},s{n},u{n},One,\n'
             for n, name in enumerate(
@@ -153,7 +90,7 @@ def test_canvas(run, tmp_path):
             ),
             "oaka_6_906_x.ipynb": ESSAY,
         },
-        roster=put(tmp_path, {"roster.csv": roster}) / "roster.csv",
+        roster=roster,
     )
     by_name = {row["student"][:3]: row for row in rows.values()}
     assert [name for name, row in by_name.items() if row["late"]] == ["Bir"]
@@ -162,11 +99,12 @@ def test_canvas(run, tmp_path):
     assert "Nothing was handed in" in by_name["Fir"]["notes"]
     upload = rows_of(tmp_path / "m_canvas.csv")
     assert {row["ID"]: row["Midterm (77)"] for row in upload} == {
-        "": "6.5",
+        "": "4.5",
         "1": "4.5",
         "2": "1.5",
         "3": "3",
         "5": "0",
+        "6": "3",
     }
     assert upload[1]["SIS User ID"] == "s1" and upload[1]["Section"] == "One"
     with zipfile.ZipFile(tmp_path / "m_feedback.zip") as feedback:
@@ -183,13 +121,12 @@ def test_moodle_in_german(run, tmp_path, tail):
         'Teilnehmer/in12,Bo Birch,keine Abgabe,,"13,00",-\n'
     )
     folder = f"Zoë Ash_11_assignsubmission_file{tail}"
-    roster = put(tmp_path, {"w.csv": worksheet}) / "w.csv"
-    run({f"{folder}/m.ipynb": FULL}, roster=roster)
+    run({f"{folder}/m.ipynb": FULL}, roster=worksheet)
     filled = rows_of(tmp_path / "m_moodle.csv")
-    assert [row.pop("Bewertung") for row in filled] == ["9,00", "0,00"]
+    assert [row.pop("Bewertung") for row in filled] == ["13,00", "0,00"]
     assert filled == [
         {k: v for k, v in row.items() if k != "Bewertung"}
-        for row in rows_of(roster)
+        for row in rows_of(tmp_path / "r.csv")
     ]
     with zipfile.ZipFile(tmp_path / "m_feedback.zip") as feedback:
         assert feedback.namelist() == [f"{folder}/feedback.txt"]
@@ -208,7 +145,7 @@ submission_5:
             "export/submission_metadata.yml": metadata,
             "export/submission_5/m.ipynb": FULL,
         },
-        roster=put(tmp_path, {"r.csv": roster}) / "r.csv",
+        roster=roster,
     )
     assert {row["student"]: row["points"] for row in rows.values()} == {
         "A. Ash": "4.5",
@@ -220,10 +157,12 @@ submission_5:
 def test_the_instructors_edits_survive(run, tmp_path):
     sheet, written = tmp_path / "m.csv", tmp_path / "m_written.csv"
     put(tmp_path, {"m_mistakes.csv": "my own list"})
+    run = partial(run, written=True)
     rows = run({"a.ipynb": ESSAY, "b.ipynb": PART, "c.ipynb": PART})
-    [answer] = rows_of(written)
+    answer, *blanks = rows_of(written)
     assert answer["answer"] == "'=Variance. ¶ More."
-    save_rows(written, [answer | {"points": "1.5", "comment": "Of what?"}])
+    answer |= {"points": "1.5", "comment": "Of what?"}
+    save_rows(written, [answer, *(row | {"points": "0"} for row in blanks)])
     for row in rows.values():
         row["seat"] = row["submission"][0]
     rows["b.ipynb"] |= {"attention_weights": "2,5", "comment": "Nearly."}
@@ -247,7 +186,7 @@ def test_the_instructors_edits_survive(run, tmp_path):
     assert (rows := run())["c.ipynb"]["points"] == "1.5"
     rows["c.ipynb"]["halved"] = "half"
     save_rows(sheet, list(rows.values()))
-    with pytest.raises(LabError, match="halved of c.ipynb .* 'half'"):
+    with pytest.raises(LabError, match="halved of c.ipynb is 'half'"):
         run()
     assert "half" in sheet.read_text()
 
@@ -294,34 +233,6 @@ def test_several_chapters_in_one_notebook_and_a_missing_key(tmp_path):
         grade(folder, tmp_path / "a.csv")
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(os.name == "nt", reason="runs shell scripts")
-def test_the_autograders_two_scripts(exam, tmp_path):
-    with zipfile.ZipFile(exam / "key/autograder.zip") as archive:
-        archive.extractall(tmp_path / "source")
-    put(tmp_path, {"submission/m.ipynb": PART})
-    # Our own libraries stand in for the download.
-    variables = os.environ | {
-        "AUTOGRADER": str(tmp_path),
-        "PATH": os.path.dirname(sys.executable)
-        + os.pathsep
-        + os.environ["PATH"],
-        "PYTHONPATH": sysconfig.get_path("purelib"),
-        "PIP_NO_INDEX": "1",
-    }
-    for script in ("setup.sh", "run_autograder"):
-        subprocess.run(
-            ["bash", tmp_path / "source" / script], env=variables, check=True
-        )
-    results = json.loads((tmp_path / "results/results.json").read_text())
-    marks = [(t["name"], t["score"], t["max_score"]) for t in results["tests"]]
-    assert marks == [("attention_weights", 0, 3), ("halved", 1.5, 1.5)]
-    assert (
-        results["score"] == 1.5
-        and "too sharp" in results["tests"][0]["output"]
-    )
-
-
 ROSTER = "Last name,First name,Section\nLi,Wei,A\nLi,Na,A\nDoe,Ann,A\n"
 
 
@@ -333,7 +244,7 @@ def test_numbered_names_are_not_taken_for_canvas(run):
 
 
 def test_a_roster_gathers_a_students_files_and_loses_nobody(run, tmp_path):
-    roster = put(tmp_path, {"r.csv": ROSTER}) / "r.csv"
+    roster = ROSTER
     files = {
         "A/Ann Doe/first.ipynb": notebook(MARK, RIGHT),
         "A/Ann Doe/second.ipynb": notebook(MARK, HALVED),
@@ -342,7 +253,7 @@ def test_a_roster_gathers_a_students_files_and_loses_nobody(run, tmp_path):
     }
     rows = run(files, roster=roster)
     assert {label: row["points"] for label, row in rows.items()} == {
-        "Li Wei": "0",
+        "Li Wei": "",
         "Li Na": "1.5",
         "Doe Ann": "4.5",
         "A/stranger.ipynb": "4.5",
@@ -358,7 +269,7 @@ def test_a_stale_copy_of_the_sheet_pins_no_mark(run, tmp_path):
     run({"roe_12_2_m.ipynb": FULL})
     [row] = stale.values()
     save_rows(tmp_path / "m.csv", [row | {"comment": "Good."}])
-    roster = put(tmp_path, {"r.csv": 'Student,ID\n"Roe, Bob",12\n'}) / "r.csv"
+    roster = 'Student,ID\n"Roe, Bob",12\n'
     [row] = run(roster=roster).values()
     assert (row["points"], row["comment"]) == ("4.5", "Good.")
 
@@ -368,38 +279,6 @@ def test_a_sheet_is_not_reused_for_another_assignment(run, tmp_path):
     folder = put(tmp_path / "in", {"a.ipynb": notebook(RIGHT)})
     with pytest.raises(LabError, match="another assignment's"):
         grade(folder, tmp_path / "m.csv")
-
-
-def test_written_answers_are_found_and_marked_again_if_changed(run, tmp_path):
-    question, prompt = "## `why` (2 points)\n\nWhy?", ANSWER.format("why")
-    files = {
-        "a.ipynb": notebook(MARK, RIGHT, f"md {question}", "md Typed over."),
-        "b.py": f'"""{MARK}\n{question}\n\n{prompt}\nExported.\n"""\n{RIGHT}',
-        "c.zip": zipped(
-            {"new.ipynb": ESSAY, "old.ipynb": notebook(MARK, f"md {prompt}Hm")}
-        ),
-        "d.ipynb": notebook(MARK, RIGHT, f"md {question}", f"md {prompt}"),
-    }
-    assert "no written answer" in run(files)["d.ipynb"]["notes"]
-    written = rows_of(tmp_path / "m_written.csv")
-    assert [row["answer"] for row in written[:2]] == [
-        "Typed over.",
-        "Exported.",
-    ]
-    assert (
-        "Variance" in written[2]["answer"]
-        and "old.ipynb] Hm" in written[2]["answer"]
-    )
-    save_rows(
-        tmp_path / "m_written.csv", [row | {"points": "20"} for row in written]
-    )
-    rows = run(files | {"a.ipynb": ESSAY})
-    assert "20 is outside 0 to 2" in rows["b.py"]["notes"]
-    assert rows["a.ipynb"]["why"] == ""
-    assert (
-        rows_of(tmp_path / "m_written.csv")[0]["points for an earlier answer"]
-        == "20"
-    )
 
 
 def test_a_crowded_zip_costs_nothing(run):

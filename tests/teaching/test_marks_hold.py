@@ -15,7 +15,7 @@ from tools import CHAPTERS
 from transformer_lab.checking import catalogue, check, find
 from transformer_lab.checking.checker import agreement, judge, values, verdict
 from transformer_lab.errors import LabError
-from transformer_lab.teaching import assign, grade, grading, release, sandbox
+from transformer_lab.teaching import assign, grade, notebooks, sandbox
 from transformer_lab.teaching.autograder import UNSEEN, make_suite
 
 NAME = "attention_weights"
@@ -35,7 +35,7 @@ def marked(tmp_path, files):
 @pytest.mark.parametrize("name", GRADED)
 def test_unseen_cases_pass_a_right_answer_and_no_replay(name):
     problem, second = GRADED[name]
-    suite = make_suite(name, {name: replace(problem, mistakes=[])}, seed=5)
+    suite = make_suite(replace(problem, mistakes=[]), seed=5)
     assert suite.unseen, "Give the problem some random cases."
     assert judge(name, suite.unseen, second)
     public = suite.public.expected
@@ -91,8 +91,7 @@ def my_cheapest_to_own(*case):
 
 
 def test_a_wheel_asks_for_the_solutions(tmp_path, monkeypatch):
-    for module in (grading, release):
-        monkeypatch.setattr(module, "REPOSITORY", tmp_path / "site-packages")
+    monkeypatch.setattr(notebooks, "REPOSITORY", tmp_path / "site-packages")
     with pytest.raises(LabError, match="repository.*--solutions"):
         assign(["06"], tmp_path / "out")
     assign(["06"], tmp_path / "out", solutions=CHAPTERS)

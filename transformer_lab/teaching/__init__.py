@@ -2,7 +2,7 @@
 
 assign:  assignments (what is set) -> handouts (its notebooks) -> release
 grade:   submissions, roster (whose files) -> answers (what is in them)
-         -> autograder -> gradebook (the sheet) -> uploads, review
+         -> assessment, autograder -> gradebook (the sheet) -> uploads, review
 Students' code runs only in a `kernel`, under the `supervisor`, in a `sandbox`.
 """
 

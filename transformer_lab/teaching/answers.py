@@ -8,13 +8,8 @@ from pathlib import PurePosixPath
 
 from transformer_lab.checking import catalogue
 from transformer_lab.errors import LabError
-from transformer_lab.teaching.notebooks import (
-    ANSWER,
-    FORMAT,
-    MARK,
-    Cell,
-    text_of,
-)
+from transformer_lab.teaching.notebooks import ANSWER, FORMAT, MARK, text_of
+from transformer_lab.teaching.sheets import digest
 from transformer_lab.teaching.submissions import Files, is_notebook, unpacked
 
 MAX_NOTEBOOKS = 20
@@ -112,7 +107,7 @@ def _read(file: str, content: bytes) -> Work:
     return work
 
 
-def _with_images(text: str, cell: Cell) -> str:
+def _with_images(text: str, cell: dict) -> str:
     """Jupyter keeps a pasted image beside the text. Put it into the text."""
     for name, forms in (cell.get("attachments") or {}).items():
         for kind, data in forms.items():
@@ -149,3 +144,8 @@ def written_answer(works: list[Work], name: str, question: str) -> str:
             texts[text] = work.file
     named = [f"[{file}]\n\n{text}" for text, file in texts.items()]
     return "\n\n".join(named if len(texts) > 1 else texts)
+
+
+def written_digest(text: str) -> str:
+    """The same for an answer as for its cell in the written sheet."""
+    return digest(re.sub(r"[\s¶#`']", "", text))

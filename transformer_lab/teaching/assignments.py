@@ -7,7 +7,7 @@ import secrets
 import sys
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from importlib import util
 from itertools import filterfalse
 from pathlib import Path
@@ -16,23 +16,18 @@ from typing import Any
 from transformer_lab.checking import Exercise, catalogue
 from transformer_lab.data.lines import read_text
 from transformer_lab.errors import LabError
-from transformer_lab.teaching.notebooks import FORMAT, PACKAGE
+from transformer_lab.teaching.notebooks import FORMAT, NO_REPOSITORY, PACKAGE
 from transformer_lab.teaching.sheets import digest
 from transformer_lab.teaching.submissions import imported_names
 
 KEY_FILE = "assignment.json"
-COLUMNS = (  # of the sheet, which no question may share a name with
-    "submission student late chapter points possible practice notes "
-    "comment run adjustment"
+# The sheet's columns, which no question may share a name with.
+COLUMNS = """submission student late chapter points possible practice notes
+comment run adjustment""".split()
+_FIELDS: dict[str, Any] = {"title": str, "chapter": str | int}
+_FIELDS |= dict.fromkeys(
+    ["chapters", "packages", "problems", "question"], list
 )
-_FIELDS = {
-    "title": str,
-    "chapter": str | int,
-    "chapters": list,
-    "packages": list,
-    "problems": list,
-    "question": list,
-}
 REQUIREMENT = re.compile(r"(\w[\w.-]*)([<>=!~]=?[\w.*]+,?)*")
 _QUESTION = {"name": str, "points": int | float, "practice": bool, "text": str}
 
@@ -59,10 +54,14 @@ class Assignment:
     def coded(self) -> list[str]:
         return [each.name for each in self.questions if not each.text]
 
+    @property
+    def counted(self) -> dict[str, float]:
+        """The points of each question that is not practice."""
+        return {q.name: q.points for q in self.questions if not q.practice}
+
     def stored(self) -> bytes:
-        fields = {"format": FORMAT, **vars(self)}
+        fields = {"format": FORMAT, **asdict(self)}
         del fields["own"]  # they are copied into the key
-        fields["questions"] = [vars(each) for each in self.questions]
         return json.dumps(fields, indent=1, ensure_ascii=False).encode()
 
 
@@ -95,7 +94,7 @@ def from_file(path: Path, chapters: list[str]) -> Assignment:
         raise LabError(f"{path} is not valid TOML: {error}.") from None
     _check_fields(given, _FIELDS, str(path))
     own = [path.parent / str(name) for name in given.get("problems", [])]
-    known = [exercise.name for file in own for exercise in load_problems(file)]
+    known = solutions(own)
     for name in filter(catalogue.chapter_of, known):
         raise LabError(f"The course has a `{name}` too. Rename your problem.")
     packages = list(map(str, given.get("packages", [])))
@@ -154,10 +153,8 @@ def _questions(entries: list[Any], path: Path) -> list[Question]:
         where = f"question {number} of {path}"
         _check_fields(entry, _QUESTION, where)
         name = entry.get("name", "")
-        if not name.isidentifier() or name in [*questions, *COLUMNS.split()]:
-            raise LabError(
-                f"Give {where} a `name` of its own, in letters, digits and _."
-            )
+        if not name.isidentifier() or name in [*questions, *COLUMNS]:
+            raise LabError(f"Give {where} a `name` of its own, like `part_2`.")
         if not 0 < entry.get("points", 1) < math.inf:
             raise LabError(f"The points of {where} must be above 0.")
         questions[name] = Question(**entry)
@@ -197,16 +194,23 @@ def load_problems(path: Path) -> list[Exercise]:
     return list(sys.modules[name].EXERCISES)
 
 
-def solution_files(assignment: Assignment, chapters: Path) -> list[Path]:
-    """The files that solve its graded problems, as far as they are here."""
-    wanted = set(assignment.coded) - solutions(assignment.own).keys()
-    files = [
-        chapters / home.stem / "problems.py"
-        for name, home in catalogue.homes()
-        if name in wanted and home.suffix == ".json"
-    ]
-    return [*assignment.own, *filter(Path.exists, dict.fromkeys(files))]
+def solution_files(assignment: Assignment, repository: Path) -> list[Path]:
+    """The files that solve its graded problems."""
+    files = list(assignment.own)
+    for name in assignment.coded:
+        if isinstance(solved([name], solutions(files))[name], Exercise):
+            continue
+        home = f"chapters/ch{catalogue.chapter_of(name)}/problems.py"
+        if not (repository / home).exists():
+            raise LabError(NO_REPOSITORY)
+        files.append(repository / home)
+    return files
 
 
 def solutions(files: list[Path]) -> dict[str, Exercise]:
     return {each.name: each for file in files for each in load_problems(file)}
+
+
+def solved(names: list[str], known: dict[str, Exercise]) -> dict[str, Any]:
+    """Each question with its solution: one of `known`, or the book's."""
+    return {name: known.get(name) or catalogue.find(name) for name in names}

@@ -2,16 +2,17 @@
 
 import ast
 import builtins
+import json
 import random
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from threading import Event
 from typing import Any
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from transformer_lab.checking import Exercise, Report, catalogue
+from transformer_lab.checking import Exercise, Report
 from transformer_lab.checking.checker import verdict
 from transformer_lab.checking.graded import decode
 from transformer_lab.checking.key import Key
@@ -20,7 +21,7 @@ from transformer_lab.checking.values import difference, snapshot
 from transformer_lab.errors import LabError
 from transformer_lab.teaching import supervisor
 from transformer_lab.teaching.kernel import Job, Task
-from transformer_lab.teaching.notebooks import NO_REPOSITORY
+from transformer_lab.teaching.notebooks import code_cells, tagged, text_of
 from transformer_lab.teaching.supervisor import Kernel, Stopped
 
 DRAWS = 3  # of a graded problem's cases, beyond the public one
@@ -39,12 +40,10 @@ class Suite:
     seconds: float  # that the keys took to make
 
 
-def make_suite(name: str, graded: dict[str, Exercise], seed: int) -> Suite:
-    started = time.process_time()
-    exercise = graded.get(name) or catalogue.find(name)
-    if not isinstance(exercise, Exercise):
-        raise LabError(NO_REPOSITORY)
-    if name not in graded:
+def make_suite(exercise: Exercise, seed: int | None) -> Suite:
+    """With no seed, as for the book's exercises, no case is unseen."""
+    started, name = time.process_time(), exercise.name
+    if seed is None:
         return Suite(Task(), exercise.key, None, time.process_time() - started)
     try:
         public, chance = exercise.key, random.Random(f"{seed} {name}")
@@ -67,9 +66,11 @@ def make_suite(name: str, graded: dict[str, Exercise], seed: int) -> Suite:
     return Suite(task, public, unseen, time.process_time() - started)
 
 
-def costs(cells: Iterable[str]) -> dict[str, bool]:
-    """For each statement of a handout, whether it is sure to be cheap."""
-    texts = map(TransformerManager().transform_cell, cells)
+def costs(notebooks: list[Path], stubs: list[str]) -> dict[str, bool]:
+    """For each statement of the handouts, whether it is sure to be cheap."""
+    cells = [c for n in notebooks for c in json.loads(n.read_bytes())["cells"]]
+    code = [text_of(c) for c in code_cells(cells) if not tagged(c, "exercise")]
+    texts = map(TransformerManager().transform_cell, code + stubs)
     nodes = [node for text in texts for node in ast.parse(text).body]
     return {ast.dump(node): _cheap(node) for node in nodes}
 
@@ -151,9 +152,8 @@ def _judge(name: str, message: Any, suite: Suite) -> tuple[Report, Report]:
             return shown, Report(False, reason, other.mistake)
     if shown and message["given"]:
         names = ", ".join(f"`{each}`" for each in message["given"])
-        return shown, Report(
-            True, f"Correct, given a right version of {names}."
-        )
+        reason = f"Correct, given a right version of {names}."
+        return shown, Report(True, reason)
     if shown or shown.mistake or not troubles:
         return shown, shown
     reasons = troubles + [shown.message] * shown.attempted

@@ -8,19 +8,16 @@ import hashlib
 import json
 import re
 import secrets
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from transformer_lab.errors import LabError
 from transformer_lab.files import write_whole
+from transformer_lab.teaching import sheets
+from transformer_lab.teaching.answers import written_digest
 from transformer_lab.teaching.grades import Grade
-from transformer_lab.teaching.sheets import (
-    as_text,
-    digest,
-    number,
-    read_rows,
-    table,
-)
+from transformer_lab.teaching.sheets import as_text, number
 
 FORMAT = 2
 ATTENTION = "needs your attention"
@@ -36,6 +33,7 @@ LONGEST_ANSWER = 30_000  # characters; a spreadsheet's cell holds few more
 ANY = ""  # in place of a digest, for an edit that holds whatever the answer
 
 Row = dict[str, str]
+Edit = tuple[str, str, str, str]  # the row, column, digest and new cell
 
 
 class Gradebook:
@@ -57,9 +55,7 @@ class Gradebook:
             try:
                 self.record |= json.loads(path.read_bytes())
             except (ValueError, TypeError):
-                raise LabError(
-                    f"{path} is damaged. Choose a new --csv."
-                ) from None
+                raise LabError(f"{path} is damaged. Change --csv.") from None
             if self.record.get("format", 0) > FORMAT:
                 raise LabError(f"{path} is newer. Upgrade transformer-lab.")
         self.rows = {
@@ -76,7 +72,7 @@ class Gradebook:
         return self.sheet.with_name(f"{self.sheet.stem}_{name}")
 
     def _read(self, path: Path, needed: list[str]) -> list[Row]:
-        if not path.exists() or not (rows := read_rows(path)):
+        if not path.exists() or not (rows := sheets.read_rows(path)):
             return []
         if not self.record["runs"] or not set(needed) <= set(rows[0]):
             raise LabError(
@@ -90,59 +86,49 @@ class Gradebook:
         return self.record["marks"].setdefault(key, {}).setdefault(column, {})
 
     def _read_edits(self) -> None:
-        edits: dict[tuple[str, str, str], str] = {}
-        for (name, key), row in self.writing.items():
-            cells = {
-                name: row["points"],
-                f"{name} comment": row.get("comment", ""),
-            }
-            found = self._changes(key, row, cells)
-            if "run" not in row and row["points"]:  # as in format 1
-                answer = written_digest(row["answer"])
-                found = {k: cell for k, cell in found.items() if k[1] != name}
-                self._marks(key, name)[answer] = row["points"]
-            edits |= found
-        for key, kept in self.record.pop("edits", {}).items():  # format 1's
+        for key, kept in self.record.pop("edits", {}).items():  # of format 1
             for column, cell in kept.items():
                 self._marks(key, column)[self._undated(key, column)] = cell
+        found: list[Edit] = []
+        for (name, key), row in self.writing.items():
+            cells = {f"{name} comment": row.get("comment", "")}
+            if "run" in row:
+                cells[name] = row["points"]
+            elif row["points"]:  # in format 1, the row's text is the answer
+                mark = _checked(row["points"], name, key)
+                self._marks(key, name)[written_digest(row["answer"])] = mark
+            found += self._changes(key, row, cells)
         for key, row in self.rows.items():
-            for place, cell in self._changes(key, row, row).items():
-                if number(edits.setdefault(place, cell)) != number(cell):
-                    raise LabError(
-                        f"The two sheets give {place[1]} of {key} different "
-                        "marks. Make them agree."
-                    )
-        for (key, column, answer), cell in edits.items():
+            found += self._changes(key, row, row)
+        edits: dict[tuple[str, str, str], str] = {}
+        for key, column, answer, cell in found:
+            first = edits.setdefault((key, column, answer), cell)
+            if number(first) != number(cell):
+                raise LabError(f"The sheets disagree on {column} of {key}.")
             self._marks(key, column)[answer] = cell
 
-    def _changes(self, key: str, row: Row, cells: Row) -> dict[Any, str]:
+    def _changes(self, key: str, row: Row, cells: Row) -> Iterator[Edit]:
         """The cells that differ from what the row's own run wrote."""
         runs = self.record["runs"][: int(number(row.get("run", "")) or 10**9)]
-        run = max((n for n, x in enumerate(runs) if key in x), default=None)
-        if run is None:
-            return {}  # the instructor added the row
-        was = runs[run][key]
-        digests = self.record["digests"].get(f"{run + 1} {key}", {})
-        changes = {}
+        if not (numbers := [n for n, run in enumerate(runs) if key in run]):
+            return  # the instructor added the row
+        was = runs[numbers[-1]][key]
+        digests = self.record["digests"].get(f"{numbers[-1] + 1} {key}", {})
         for column, cell in cells.items():
-            before, cell = was.get(column, ""), cell.strip()
+            before = was.get(column, "")
             if column == "comment" or column.endswith(" comment"):
-                if cell != before:
-                    changes[key, column, ANY] = cell
-            elif column in was or column == "adjustment":
-                free = column == "adjustment"
-                cell = cell.lstrip("'")
-                if cell and number(cell.removesuffix("%" * free)) is None:
-                    raise LabError(
-                        f"{column} of {key} in your sheet is {cell!r}. Give a "
-                        "number, or leave it blank."
-                    )
-                if free and cell != before:
-                    changes[key, column, ANY] = cell
-                elif number(cell) != number(before):
-                    answer = digests.get(column) or self._undated(key, column)
-                    changes[key, column, answer] = cell
-        return changes
+                answer, changed = ANY, cell != before
+            elif column == "adjustment":
+                cell = _checked(cell, column, key)
+                answer, changed = ANY, cell != before
+            elif column in was:
+                cell = _checked(cell, column, key)
+                answer = digests.get(column) or self._undated(key, column)
+                changed = number(cell) != number(before)
+            else:
+                continue
+            if changed:
+                yield key, column, answer, cell
 
     def _undated(self, key: str, column: str) -> str:
         """Format 1 kept no digests, so go by what the answer earned then."""
@@ -154,9 +140,7 @@ class Gradebook:
         titles = {part for g in grades for part in g.chapter.split(", ")}
         earlier = ", ".join(self.record["titles"])
         if earlier and titles.isdisjoint(earlier.split(", ")):
-            raise LabError(
-                f"{self.sheet} is another assignment's. Choose a new name."
-            )
+            raise LabError(f"{self.sheet} is another assignment's sheet.")
         sent = self.rows.keys() & self.record["sent"]
         for grade in grades:
             if grade.handed_in.files:
@@ -177,10 +161,7 @@ class Gradebook:
             self.rows.setdefault(key, self.rows.pop(former, {}))
             for column, marks in self.record["marks"].pop(former, {}).items():
                 self._marks(key, column).update(marks)
-        counted = [
-            q.name for q in grade.assignment.questions if not q.practice
-        ]
-        earned["points"] = sum(earned[name] for name in counted)
+        earned["points"] = sum(earned[n] for n in grade.assignment.counted)
         for column, answer in grade.digests.items():
             marks = self._marks(key, column)
             if (undated := f"earned {earned[column]:g}") in marks:
@@ -225,24 +206,19 @@ class Gradebook:
         ordered = sorted(grades, key=lambda grade: grade.chapter)
         names = [name for grade in ordered for name in grade.earned]
         rows = list(self.rows.values())
-        sheets = {self.sheet: _table([*FIRST, *names, *LAST], rows)}
+        files[self.sheet] = _table([*FIRST, *names, *LAST], rows)
         if rows := [self.writing[key] for key in sorted(self.writing)]:
-            sheets[self.beside("written.csv")] = _table(WRITTEN, rows)
+            files[self.beside("written.csv")] = _table(WRITTEN, rows)
         record = json.dumps(self.record | {"format": FORMAT}).encode()
-        write_whole(files | sheets | {self.beside("record.json"): record})
+        write_whole(files | {self.beside("record.json"): record})
 
     def _enter(self, grade: Grade, run: str) -> None:
         """Rows and columns that the instructor added stay."""
         person, key = grade.handed_in, _key(grade.submission)
         shown = grade.finished or "points" in grade.by_hand
-        values = [
-            person.label,
-            person.name,
-            "late" * person.late,
-            grade.chapter,
-        ]
-        figures = [grade.points if shown else None, grade.possible]
-        texts = map(as_text, [*values, *figures, *grade.total(True)])
+        late, points = "late" * person.late, grade.points if shown else None
+        values = person.label, person.name, late, grade.chapter, points
+        texts = map(as_text, (*values, grade.possible, *grade.total(True)))
         row = dict(zip(FIRST, texts, strict=True))
         cells = {name: as_text(mark) for name, mark in grade.marks.items()}
         cells |= {"points": row["points"], "adjustment": grade.adjustment}
@@ -250,29 +226,27 @@ class Gradebook:
         row |= cells | {"notes": as_text(grade.notes()), "run": run}
         row[ATTENTION] = as_text(grade.attention())
         self.rows[key] = self.rows.get(key, {}) | row
-        for q in grade.assignment.questions:
-            if q.name in grade.written:
-                text = re.sub(
-                    r"\(data:[^)]*\)", "(image)", grade.written[q.name]
-                )
-                text = re.sub(r"\n+", " ¶ ", text)[:LONGEST_ANSWER]
-                comment = cells[f"{q.name} comment"] = grade.comments[q.name]
-                known = [
-                    q.name,
-                    row["submission"],
-                    as_text(text),
-                    cells[q.name],
-                ]
-                known += [as_text(q.points), comment]
-                entry = self.writing.setdefault((q.name, key), {})
-                entry.update(zip(WRITTEN, known, strict=True), run=run)
+        worth = {q.name: q.points for q in grade.assignment.questions}
+        for name, text in grade.written.items():
+            text = re.sub(r"\(data:[^)]*\)", "(image)", text)
+            text = re.sub(r"\n+", " ¶ ", text)[:LONGEST_ANSWER]
+            cells[f"{name} comment"] = grade.comments[name]
+            entry = self.writing.setdefault((name, key), {})
+            entry |= {"question": name, "submission": row["submission"]}
+            entry |= {"answer": as_text(text), "out of": as_text(worth[name])}
+            entry |= {"points": cells[name], "comment": grade.comments[name]}
+            entry[ATTENTION] = "" if cells[name] else grade.doubts[name]
+            entry["run"] = run
         self.record["runs"][-1][key] = cells
         self.record["digests"][f"{run} {key}"] = grade.digests
 
 
-def written_digest(text: str) -> str:
-    """The same for an answer as for its cell in the written sheet."""
-    return digest(re.sub(r"[\s¶#`']", "", text))
+def _checked(cell: str, column: str, key: str) -> str:
+    cell = cell.strip().lstrip("'")
+    unit = "%" if column == "adjustment" else ""
+    if cell and number(cell.removesuffix(unit)) is None:
+        raise LabError(f"{column} of {key} is {cell!r}, and not a number.")
+    return cell
 
 
 def _key(label: str) -> str:
@@ -287,4 +261,5 @@ def _checksum(content: bytes) -> str:
 
 def _table(columns: list[str], rows: list[Row]) -> bytes:
     header = list(dict.fromkeys([*columns, *(c for row in rows for c in row)]))
-    return table([header, *([row.get(c, "") for c in header] for row in rows)])
+    cells = [[row.get(column, "") for column in header] for row in rows]
+    return sheets.table([header, *cells])

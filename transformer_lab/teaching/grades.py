@@ -1,16 +1,17 @@
 """One student's marks, and how they are put into words."""
 
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from transformer_lab.checking import Report
+from transformer_lab.teaching.answers import Work
 from transformer_lab.teaching.assignments import Assignment
 from transformer_lab.teaching.sheets import number, printable
 from transformer_lab.teaching.submissions import Submission
 
 LONGEST_NOTE = 240
 MOST_FAULTS = 5  # in the notes; the feedback has them all
-TO_MARK = "to be marked"
 
 
 @dataclass
@@ -20,6 +21,7 @@ class Grade:
     handed_in: Submission
     assignment: Assignment
     faults: list[str]  # files that were not marked, and why
+    works: list[Work] = field(default_factory=list)  # those that were
     reports: dict[str, Report] = field(default_factory=dict)
     written: dict[str, str] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)  # of the answers
@@ -39,10 +41,8 @@ class Grade:
     @property
     def earned(self) -> dict[str, float]:
         """Each question's points by the autograder alone."""
-        questions, reports = self.assignment.questions, self.reports
-        return {
-            q.name: q.points * bool(reports.get(q.name)) for q in questions
-        }
+        worth = {q.name: q.points for q in self.assignment.questions}
+        return {n: worth[n] * bool(self.reports.get(n)) for n in worth}
 
     @property
     def marks(self) -> dict[str, float | None]:
@@ -76,9 +76,7 @@ class Grade:
 
     def attention(self) -> str:
         """Why we are not sure of this mark, if we are not."""
-        questions = self.assignment.questions
-        most = {q.name: q.points for q in questions if not q.practice}
-        most["points"] = self.possible
+        most = self.assignment.counted | {"points": self.possible}
         reasons = defaultdict(list)
         for name in ["points"] if "points" in self.by_hand else most:
             mark = self.by_hand.get(name)
@@ -97,8 +95,8 @@ class Grade:
             if not report.passed:
                 verdict = report.message.partition("\n\n")[0]
                 verdict = verdict.replace("Not yet. ", "")[:LONGEST_NOTE]
-                note = verdict if report.attempted else "not attempted"
-                notes.append(f"{name}: {report.mistake or note}")
+                verdict = re.sub("^Not attempted.*", "not attempted", verdict)
+                notes.append(f"{name}: {report.mistake or verdict}")
         return " | ".join(notes)
 
     def feedback(self) -> str:
@@ -123,13 +121,3 @@ class Grade:
                 lines.append(self.reports[q.name].message)
             parts.append("\n".join(filter(None, lines)))
         return printable("\n\n".join(filter(None, parts))) + "\n"
-
-
-def commonest_mistakes(grades: list[Grade]) -> list[tuple[str, str, int]]:
-    counts = Counter(
-        (name, report.mistake)
-        for grade in grades
-        for name, report in grade.reports.items()
-        if report.mistake
-    )
-    return [(*mistake, count) for mistake, count in counts.most_common()]

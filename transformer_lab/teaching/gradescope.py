@@ -4,7 +4,7 @@ import json
 import tomllib
 from pathlib import Path
 
-from transformer_lab.teaching import assignments, grading
+from transformer_lab.teaching import assessment, assignments
 from transformer_lab.teaching.autograder import UNSEEN
 from transformer_lab.teaching.notebooks import PACKAGE
 from transformer_lab.teaching.submissions import Submission, read_folder
@@ -34,8 +34,8 @@ def run() -> None:
     key = Path("source", "key").absolute()
     assignment = assignments.from_key(key)
     person = Submission("submission", read_folder(Path("submission"), []))
-    [(grade, works)] = plans = grading.plan([person], assignment, True)
-    grading.autograde(plans, assignment.seed, {}, key, key, jobs=1)
+    [grade] = assessment.plan([person], assignment, one_task=True)
+    assessment.assess([grade], assignment.seed, {}, key, PACKAGE.parent, 1)
     tests, notes = [], list(grade.faults)
     for q in (q for q in assignment.questions if not q.text):
         report, worth = grade.reports.get(q.name), q.points * (not q.practice)
@@ -51,9 +51,7 @@ def run() -> None:
             }
         )
         if q.name in grade.doubts:
-            notes.append(
-                f"Tell your instructor: {q.name}: {grade.doubts[q.name]}"
-            )
+            notes.append(f"Tell your instructor: {grade.doubts[q.name]}")
     score = sum(test["score"] for test in tests)
     results = {"score": score, "output": "\n".join(notes), "tests": tests}
     Path("results", "results.json").write_text(json.dumps(results))

@@ -3,29 +3,16 @@
 import ast
 import re
 from collections.abc import Collection
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from transformer_lab.checking import Exercise, catalogue
 from transformer_lab.checking.freezing import freeze
 from transformer_lab.checking.graded import Problem, read_problems
 from transformer_lab.checking.sources import bound_names, global_names
+from transformer_lab.teaching import notebooks
 from transformer_lab.teaching.assignments import Assignment, Question
-from transformer_lab.teaching.notebooks import (
-    ANSWER,
-    FOLDED,
-    FORMAT,
-    MARK,
-    PACKAGE,
-    REPOSITORY,
-    Cell,
-    Notebook,
-    chapter_path,
-    read_notebook,
-    tagged,
-    text_of,
-    without_links,
-)
+from transformer_lab.teaching.notebooks import Cell, Notebook, tagged, text_of
 
 INSTRUCTIONS = """\
 **This is an assignment.** Write each answer in its cell, keep its `my_` name \
@@ -53,27 +40,24 @@ def handout(
     answer a question in this notebook, or in one that goes out with it.
     """
     whole = assignment.chapters
-    notebook = read_notebook(chapter_path([*whole, "01"][0], repository))
-    cells: list[Cell] = []
+    notebook = notebooks.chapter([*whole, "01"][0], repository)
+    cells = [c for n in whole for c in chapter_cells(n, answers, repository)]
     if not whole:
         kept = ("kernelspec", "language_info")
         notebook["metadata"] = {k: notebook["metadata"][k] for k in kept}
-        setup = _code_cells("01", repository)[0] | {"execution_count": None}
+        setup = notebooks.code_cells(notebook["cells"])[0]
         cells = [_text(f"# {assignment.title}"), setup]
         cells.append(_code("from transformer_lab import check"))
-    for chapter in whole:
-        cells += chapter_cells(chapter, answers, repository)
-    if assignment.packages:
-        listed = " ".join(f'"{name}"' for name in assignment.packages)
+        setup["execution_count"] = None
+    if listed := " ".join(f'"{name}"' for name in assignment.packages):
         cells.insert(1, _code(f"%pip install -q {listed}"))
     # A question may use the names that its chapter's first cell imports.
     others = set(map(catalogue.chapter_of, assignment.coded)) - {"", *whole}
-    for chapter in sorted(others):
-        cells.append(_code(text_of(_code_cells(chapter, repository)[1])))
+    for number in sorted(others):
+        theirs = notebooks.chapter(number, repository)["cells"]
+        cells.append(_code(text_of(notebooks.code_cells(theirs)[1])))
 
-    frozen = freeze(
-        [own[q.name] for q in assignment.questions if q.name in own]
-    )
+    frozen = freeze([own[name] for name in assignment.coded if name in own])
     mine = {each.name: each for each in read_problems(frozen)}
     if mine:
         carrier = _code(
@@ -81,22 +65,21 @@ def handout(
             "from transformer_lab.checking.catalogue import add_problems\n\n"
             f"add_problems({frozen!r})"
         )
-        cells.append(carrier | {"metadata": FOLDED})
+        cells.append(carrier | {"metadata": notebooks.FOLDED})
     present = {tagged(cell, "exercise") for cell in cells}
     for question in assignment.questions:
         if question.name not in present:
             cells += _question_cells(question, mine, repository)
 
-    which = (
-        f"paper {name}" if (name := assignment.name) else f"chapter {whole[0]}"
-    )
+    name = assignment.name
+    which = f"paper {name}" if name else f"chapter {whole[0]}"
     extra = "".join(f"`{package}`, " for package in assignment.packages)
     rows = [
         f"| `{q.name}` | {q.points:g}{', as practice' * q.practice} |"
         for q in assignment.questions
     ]
     table = "\n".join(["| Question | Points |", "|---|---|", *rows])
-    opening = [MARK.format(FORMAT, which), INSTRUCTIONS]
+    opening = [notebooks.MARK.format(notebooks.FORMAT, which), INSTRUCTIONS]
     opening += [ALLOWED.format(extra), table]
     if any(question.practice for question in assignment.questions):
         opening.append("Practice is counted apart from your mark.")
@@ -106,23 +89,15 @@ def handout(
     return notebook | {"cells": cells, "nbformat_minor": 5}
 
 
-def with_answers(student: Notebook, known: dict[str, Exercise]) -> Notebook:
-    """The students' notebook, with every stub that we can answer filled in."""
+def with_answers(student: Notebook, solved: dict[str, Exercise]) -> Notebook:
+    """The students' notebook, with every question's stub filled in."""
     cells = []
     for cell in student["cells"]:
-        if name := tagged(cell, "exercise"):
-            found = known.get(name) or catalogue.find(name)
-            if isinstance(found, Exercise):
-                alias = f"my_{name} = {found.solution.__name__}"
-                source = f"{found.solution_source}\n\n\n{alias}"
-                cell = cell | {"source": source}
+        if found := solved.get(tagged(cell, "exercise") or ""):
+            alias = f"my_{found.name} = {found.solution.__name__}"
+            cell = cell | {"source": f"{found.solution_source}\n\n\n{alias}"}
         cells.append(cell)
     return student | {"cells": cells}
-
-
-def _code_cells(chapter: str, repository: Path) -> list[Cell]:
-    cells = read_notebook(chapter_path(chapter, repository))["cells"]
-    return [cell for cell in cells if cell["cell_type"] == "code"]
 
 
 def _question_cells(
@@ -131,13 +106,13 @@ def _question_cells(
     name, worth = question.name, f"{question.points:g} point"
     heading = f"## `{name}` ({worth}{'s' * (question.points != 1)})\n\n"
     if question.text:
-        return [_text(heading + question.text), _text(ANSWER.format(name))]
+        prompt = notebooks.ANSWER.format(name)
+        return [_text(heading + question.text), _text(prompt)]
     found = own.get(name) or catalogue.find(name)
-    statement, *hints = (
-        _from_its_chapter(name, repository)
-        if isinstance(found, Exercise)
-        else [found.statement]
-    )
+    if isinstance(found, Exercise):
+        statement, *hints = _from_its_chapter(name, repository)
+    else:
+        statement, hints = found.statement, []
     return [
         _text(heading + statement),
         _code(found.stub_source, f"exercise:{name}"),
@@ -149,7 +124,7 @@ def _question_cells(
 def _from_its_chapter(name: str, repository: Path) -> list[str]:
     """An exercise's statement, and then its hints."""
     number = catalogue.chapter_of(name)
-    cells = read_notebook(chapter_path(number, repository))["cells"]
+    cells = notebooks.chapter(number, repository)["cells"]
     place = [tagged(cell, "exercise") for cell in cells].index(name)
     above = [text_of(c) for c in cells[:place] if c["cell_type"] == "markdown"]
     statement = re.split(r"(?m)^#+ .*\n+", above[-1])[-1]
@@ -164,55 +139,42 @@ def _from_its_chapter(name: str, repository: Path) -> list[str]:
     texts = [f"{statement}\n\n{source}".strip()]
     if cells[place + 1]["cell_type"] == "markdown":
         texts.append(text_of(cells[place + 1]))
-    return [without_links(text) for text in texts]
+    return [notebooks.without_links(text) for text in texts]
 
 
 def chapter_cells(
-    chapter: str, answers: Collection[str] = (), repository: Path = REPOSITORY
+    number: str, answers: Collection[str], repository: Path
 ) -> list[Cell]:
     """The chapter, with no solutions and no outputs but its diagrams."""
-    notebook = read_notebook(chapter_path(chapter, repository))
+    book = notebooks.chapter(number, repository)["cells"]
     cells: list[Cell] = []
     after_exercise = False
-    for position, cell in enumerate(notebook["cells"]):
+    for position, cell in enumerate(book, start=1):
         after_exercise |= tagged(cell, "exercise") is not None
         solved, shown = tagged(cell, "solution"), tagged(cell, "source")
-        later = notebook["cells"][position + 1 :]
         prose = cell["cell_type"] == "markdown"
         if (solved and prose) or tagged(cell, "book-only") is not None:
             continue
         if solved:
-            exercise = catalogue.find(solved)
-            assert isinstance(exercise, Exercise)
-            home = exercise.solution.__module__
-            if lines := _imports_in_place_of(cell, home, cells, later):
+            home = vars(catalogue.find(solved))["solution"].__module__
+            if lines := _imports_for(cell, home, cells, book[position:]):
                 cells.append(_code("\n".join(["# Used further on.", *lines])))
         # The book prints no answer above its exercise, but any of the
         # package's code below one may hold that answer in other words.
         elif shown and (after_exercise or shown.split(".")[-1] in answers):
-            lines = _imports_in_place_of(cell, _module_of(shown), cells, later)
+            home = resolve_name(f"transformer_lab.{shown}").__module__
+            lines = _imports_for(cell, home, cells, book[position:])
             cells.append(_code("\n".join([WITHHELD, *lines])))
+        elif prose:
+            text = notebooks.without_links(text_of(cell))
+            cells.append(cell | {"source": text})
         else:
-            if cell["cell_type"] == "code":
-                cell["execution_count"] = None
-                if tagged(cell, "diagram") is None:
-                    cell["outputs"] = []
-            else:
-                cell["source"] = without_links(text_of(cell))
-            cells.append(cell)
+            kept = [] if tagged(cell, "diagram") is None else cell["outputs"]
+            cells.append(cell | {"execution_count": None, "outputs": kept})
     return cells
 
 
-def _module_of(dotted: str) -> str:
-    parts = dotted.split(".")[:-1]
-    while parts and not PACKAGE.joinpath(*parts).is_dir():
-        if PACKAGE.joinpath(*parts).with_suffix(".py").exists():
-            break
-        parts.pop()  # a class, whose method is shown
-    return ".".join([PACKAGE.name, *parts])
-
-
-def _imports_in_place_of(
+def _imports_for(
     cell: Cell, module: str, earlier: list[Cell], later: list[Cell]
 ) -> list[str]:
     """Import what later cells took from this one, so that Run All works."""
@@ -224,25 +186,19 @@ def _imports_in_place_of(
     used -= {name for name in latest if isinstance(latest[name], IMPORT)}
     lines = []
     for node in ast.parse(text_of(cell)).body:
-        names = sorted(bound_names(node) & used)
-        if isinstance(node, IMPORT):
-            lines += [ast.unparse(node)] if names else []
-        else:
-            lines += [
-                f"from {module} import {name}"
-                for name in names
-                if hasattr(import_module(module), name)
-            ]
-    return lines
+        for name in sorted(bound_names(node) & used):
+            if isinstance(node, IMPORT):
+                lines.append(ast.unparse(node))
+            elif hasattr(resolve_name(module), name):
+                lines.append(f"from {module} import {name}")
+    return list(dict.fromkeys(lines))
 
 
 def _statements(cells: list[Cell]) -> list[ast.stmt]:
-    return [
-        node
-        for cell in cells
-        if cell["cell_type"] == "code" and not tagged(cell, "solution")
-        for node in ast.parse(text_of(cell)).body
+    code = [
+        c for c in notebooks.code_cells(cells) if not tagged(c, "solution")
     ]
+    return ast.parse("\n".join(map(text_of, code))).body
 
 
 def _text(source: str) -> Cell:
@@ -250,10 +206,5 @@ def _text(source: str) -> Cell:
 
 
 def _code(source: str, *tags: str) -> Cell:
-    return {
-        "cell_type": "code",
-        "execution_count": None,
-        "metadata": {"tags": list(tags)},
-        "outputs": [],
-        "source": source,
-    }
+    cell = {"cell_type": "code", "execution_count": None, "outputs": []}
+    return cell | {"metadata": {"tags": list(tags)}, "source": source}

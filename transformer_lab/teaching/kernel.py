@@ -14,6 +14,7 @@ import re
 import sys
 import threading
 from dataclasses import dataclass, field, replace
+from importlib import invalidate_caches
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -73,7 +74,8 @@ def main(
         sandbox.enter(folder)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     torch.set_num_threads(1)
-    sys.path.append(folder)
+    sys.path.insert(0, folder)
+    invalidate_caches()  # forget the instructor's folders, now unreadable
     for name, content in job.work.helpers.items():
         with contextlib.suppress(OSError, ValueError):  # an impossible name
             Path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -190,22 +192,19 @@ class Shell(InteractiveShell):
             errors = " ".join(o.failure.text for o in outcomes if o.failure)
         # The errors that matter: in the answer's cell, or in one that was to
         # supply a name which the answer lacks.
-        lacks = set(MISSING.findall(errors))
-        troubles = [
-            error
-            for text, error in self.troubles
-            if name in defined(text)
-            or lacks.intersection(re.findall(r"\w+", text))
-            or (lacks and "import *" in text)
-        ]
+        lacks, troubles = set(MISSING.findall(errors)), []
+        for text, error in reversed(self.troubles):
+            words = lacks if "import *" in text else re.findall(r"\w+", text)
+            if name in defined(text) or lacks.intersection(words):
+                troubles.append(error)
+                lacks.update(MISSING.findall(error))
         if step in self.job.stopped:
-            troubles.append(self.job.stopped[step])
-        lacks.update(MISSING.findall(" ".join(troubles)))
+            troubles.insert(0, self.job.stopped[step])
         self.send(
             outcomes=encode(outcomes),
             borrowed=bool(borrowed),
             given=sorted(given),
-            troubles=troubles[-3:],
+            troubles=troubles[:5],
             needs=max([0, *(self.skipped.get(each, 0) for each in lacks)]),
         )
         return self.supervisor.recv()

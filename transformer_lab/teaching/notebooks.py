@@ -25,14 +25,24 @@ Cell = dict[str, Any]
 Notebook = dict[str, Any]
 
 
+def repository_of(solutions: str | Path | None) -> Path:
+    """The folder above the one that --solutions names."""
+    chapters = Path(solutions or REPOSITORY / "chapters")
+    return chapters.expanduser().resolve().parent
+
+
 def chapter_path(number: str, repository: Path = REPOSITORY) -> Path:
     for path in repository.glob(f"notebooks/{number}_*.ipynb"):
         return path
     raise LabError(NO_REPOSITORY)
 
 
-def read_notebook(path: Path) -> Notebook:
-    return json.loads(path.read_bytes())
+def chapter(number: str, repository: Path) -> Notebook:
+    return json.loads(chapter_path(number, repository).read_bytes())
+
+
+def code_cells(cells: list[Cell]) -> list[Cell]:
+    return [cell for cell in cells if cell["cell_type"] == "code"]
 
 
 def text_of(cell: Cell) -> str:
@@ -41,10 +51,8 @@ def text_of(cell: Cell) -> str:
 
 def tagged(cell: Cell, kind: str) -> str | None:
     """The NAME of a cell's `kind:NAME` tag, if it has one."""
-    for tag in cell["metadata"].get("tags", []):
-        if tag.partition(":")[0] == kind:
-            return tag.partition(":")[2]
-    return None
+    tags = [tag.partition(":") for tag in cell["metadata"].get("tags", [])]
+    return next((name for first, _, name in tags if first == kind), None)
 
 
 def without_links(text: str) -> str:

@@ -4,22 +4,14 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from transformer_lab.checking import Exercise, catalogue
+from transformer_lab.checking import Exercise
 from transformer_lab.errors import LabError
 from transformer_lab.files import write_whole
 from transformer_lab.teaching import assignments, handouts
-from transformer_lab.teaching.assignments import (
-    KEY_FILE,
-    Assignment,
-    with_siblings,
-)
+from transformer_lab.teaching.assignments import KEY_FILE, Assignment
 from transformer_lab.teaching.autograder import make_suite
 from transformer_lab.teaching.gradescope import autograder_zip
-from transformer_lab.teaching.notebooks import (
-    NO_REPOSITORY,
-    REPOSITORY,
-    chapter_path,
-)
+from transformer_lab.teaching.notebooks import chapter_path, repository_of
 from transformer_lab.teaching.submissions import imported_names
 
 
@@ -36,17 +28,12 @@ def assign(
     written. If any file to be written exists, none is written.
     """
     assignment, out = _read(list(chapters)), Path(out).expanduser()
-    folder = Path(solutions or REPOSITORY / "chapters").expanduser().resolve()
-    repository = folder.parent
-    sources = assignments.solution_files(assignment, folder)
+    repository = repository_of(solutions)
+    sources = assignments.solution_files(assignment, repository)
     known = assignments.solutions(sources)
     own = assignments.solutions(assignment.own)
-    answers = set()
-    for name in assignment.coded:
-        exercise = known.get(name) or catalogue.find(name)
-        if not isinstance(exercise, Exercise):
-            raise LabError(NO_REPOSITORY)
-        answers |= {name, exercise.solution.__name__}
+    solved = assignments.solved(assignment.coded, known)
+    answers = {*solved, *(each.solution.__name__ for each in solved.values())}
     remarks = _remarks(assignment, known, own)
 
     parts = {f"{assignment.name}.ipynb": assignment}
@@ -58,7 +45,7 @@ def assign(
     files = {}
     for name, part in parts.items():
         student = handouts.handout(part, own, answers, repository)
-        key = handouts.with_answers(student, known)
+        key = handouts.with_answers(student, solved)
         for place, notebook in [("students", student), ("key", key)]:
             text = json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
             files[f"{place}/{name}"] = text.encode()
@@ -67,7 +54,7 @@ def assign(
     for number, source in enumerate(sources, start=1):
         files[f"key/solutions/problems_{number}.py"] = source.read_bytes()
         # The problems import these, and so may the key's notebook.
-        for sibling in with_siblings(source)[1:]:
+        for sibling in assignments.with_siblings(source)[1:]:
             name = sibling.relative_to(source.parent).as_posix()
             files[f"key/solutions/{name}"] = sibling.read_bytes()
             files[f"key/{name}"] = sibling.read_bytes()
@@ -76,10 +63,7 @@ def assign(
         files["key/autograder.zip"] = packed
     try:
         for path in filter(Path.exists, map(out.joinpath, files)):
-            raise LabError(
-                f"{path} exists already, so nothing was written. "
-                "Choose another folder."
-            )
+            raise LabError(f"{path} exists already. Choose another folder.")
     except OSError as error:
         raise LabError(f"Cannot write to {out}: {error.strerror}.") from None
     write_whole({out / name: content for name, content in files.items()})
@@ -107,24 +91,21 @@ def _remarks(
     own: dict[str, Exercise],
 ) -> list[str]:
     """What would weaken the marks. A problem that fails raises LabError."""
-    remarks = []
-    files = [f for path in assignment.own for f in with_siblings(path)[1:]]
-    private = {name for f in files for name in (f.stem, f.parent.name)}
-    for question in assignment.questions:
-        name, counts = question.name, not (question.text or question.practice)
+    remarks, private = [], set[str]()
+    for path in assignment.own:
+        for file in assignments.with_siblings(path)[1:]:
+            private.update(file.relative_to(path.parent).with_suffix("").parts)
+    for name in assignment.coded:
         if name in own:
-            suite = make_suite(name, known, assignment.seed)
+            suite = make_suite(own[name], assignment.seed)
             shared = f"{own[name].stub_source}\n{suite.task.observe}"
             for module in private.intersection(imported_names(shared)):
                 raise LabError(
                     f"Students get the stub and `observe` of `{name}`, but "
                     f"not `{module}`. Move what they use into the same file."
                 )
-            if counts and not suite.unseen:
-                remarks.append(
-                    f"`{name}` has no random case, so students see every "
-                    "input that it will be graded on."
-                )
-        elif counts and name not in known:
+            if not suite.unseen:
+                remarks.append(f"`{name}` has no random case, so none unseen.")
+        elif name in assignment.counted and name not in known:
             remarks.append(f"`{name}` counts, and the book has its solution.")
     return remarks

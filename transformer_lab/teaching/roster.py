@@ -4,7 +4,9 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from transformer_lab.errors import LabError
 from transformer_lab.teaching.sheets import number, read_rows
@@ -21,6 +23,7 @@ class Person:
     id: str
     row: list[str]
 
+    @cached_property
     def aliases(self) -> set[str]:
         """What could stand for them, among other words, in a file's name."""
         last, _, first = self.name.rpartition(",")
@@ -30,6 +33,9 @@ class Person:
         ids = [self.id, *(c.split("@")[0] for c in self.row if "@" in c)]
         long = [each for each in map(plain, ids) if len(each) > 4]
         return {*map("".join, orders), *long}
+
+    def has(self, alias: str) -> bool:
+        return alias in self.aliases or alias in map(plain, self.row)
 
     def is_called(self, name: str) -> bool:
         """Is this how Canvas or Moodle would write their name?"""
@@ -53,44 +59,23 @@ class Roster:
         self.rows = rows = rows[headed:]
         self.groups = [i for i, c in enumerate(self.header) if GROUP.search(c)]
         if self.platform == "Canvas":
-            if (key := [*self.header, "ID"].index("ID")) not in (1, 2):
+            # Its names take one column, or two: LastName and FirstName.
+            if "ID" not in self.header[1:3]:
                 raise LabError(f"{path} is not Canvas's gradebook export.")
-            self.people = [
-                Person(", ".join(r[:key]), r[key], r) for r in rows if r[key]
-            ]
+            key = self.header.index("ID")
+            found = [(", ".join(r[:key]), r[key], r) for r in rows if r[key]]
         elif self.platform == "Moodle":
             self.most = _maximum_column(rows, path)
             self.groups = self.groups or list(range(2, self.most - 1))
-            self.people = [
-                Person(r[1], "".join(re.findall(r"\d+", r[0])[-1:]), r)
-                for r in rows
-            ]
+            found = [(r[1], re.sub(r"\D", "", r[0]), r) for r in rows]
         else:
-            names = [
-                i for i, c in enumerate(self.header) if "name" in c.lower()
-            ]
-            names = names[:2] if headed and names else [0]
-            distinct = [
-                cells
-                for i, cells in enumerate(zip(*rows, strict=True))
-                if i not in names
-                and all(cells)
-                and len(set(cells)) == len(cells)
-            ]
-            ids = distinct[0] if distinct else [""] * len(rows)
-            self.people = [
-                Person(" ".join(row[i] for i in names), own, row)
-                for row, own in zip(rows, ids, strict=True)
-            ]
-        self.aliases = [person.aliases() for person in self.people]
-        self.exact = [{*map(plain, p.row), *p.aliases()} for p in self.people]
+            found = _listed(self.header * headed, rows)
+        self.people = [Person(*each) for each in found]
 
     def complete(self, submissions: list[Submission]) -> list[Submission]:
         """One for each person, with all their files; then any of nobody's."""
         if any(i.startswith("anon_") for s in submissions for i in s.ids):
-            raise LabError(
-                "An anonymous export cannot be matched to a roster."
-            )
+            raise LabError("An anonymous export has no ids for the roster.")
         everyone, strays, labels = [], [], Counter[str]()
         for person in self.people:
             label = person.name + f" ({person.id})" * bool(person.id)
@@ -112,9 +97,7 @@ class Roster:
                     entry.home = entry.home or sent.home
                 entry.former += [sent.label] * (not sent.account)
         if len(strays) == len(submissions):
-            raise LabError(
-                f"No submission matches anyone in {self.path}. {GROUPS}"
-            )
+            raise LabError(f"No submission matches {self.path}. {GROUPS}")
         for entry in everyone:
             if not entry.files and (strays or self.refusal):
                 entry.doubt = "no file, but some work could not be matched"
@@ -127,12 +110,11 @@ class Roster:
         """A group's members, or the only person who fits."""
         people = dict(enumerate(self.people))
         if sent.account:
-            members = [
-                place
-                for place, person in people.items()
-                if plain(sent.name)
-                in {plain(person.row[i]) for i in self.groups} - {""}
+            group = plain(sent.name) or None
+            cells = [
+                (i, people[i].row[c]) for i in people for c in self.groups
             ]
+            members = sorted({i for i, cell in cells if plain(cell) == group})
             owner = [i for i in people if people[i].id == sent.account]
             if members or not owner or people[owner[0]].is_called(sent.name):
                 return members or owner
@@ -146,11 +128,21 @@ class Roster:
             words = _words(text)
             ends = range(len(words) + 1)
             runs = {"".join(words[a:b]) for b in ends for a in range(b)}
-            exact = [i for i in people if plain(text) in self.exact[i]]
-            loose = [i for i in people if runs & self.aliases[i]]
+            exact = [i for i in people if people[i].has(plain(text))]
+            loose = [i for i in people if runs & people[i].aliases]
             if len(fits := exact or loose) == 1:
                 return fits
         return []
+
+
+def _listed(header: list[str], rows: list[list[str]]) -> list[Any]:
+    """Names, and as ids the first other column in which all cells differ."""
+    names = [i for i, c in enumerate(header) if "name" in c.lower()][:2] or [0]
+    columns = enumerate(zip(*rows, strict=True))
+    others = [cells for i, cells in columns if i not in names and all(cells)]
+    ids = next((c for c in others if len(set(c)) == len(c)), [""] * len(rows))
+    full = [" ".join(row[i] for i in names) for row in rows]
+    return list(zip(full, ids, rows, strict=True))
 
 
 def _words(text: str) -> list[str]:
@@ -161,6 +153,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", text.casefold())
 
 
+@cache
 def plain(text: str) -> str:
     """Without punctuation too, or the zeros that a spreadsheet drops."""
     return "".join(_words(text)).lstrip("0")

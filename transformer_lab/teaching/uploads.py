@@ -15,33 +15,23 @@ class Upload:
     """The roster's column for this assignment, and what it holds already."""
 
     def __init__(self, roster: Roster, titles: list[str]) -> None:
-        self.roster, self.refusal, self.column = roster, roster.refusal, 0
-        self.title, self.most = titles[0], None
+        self.roster, self.refusal = roster, roster.refusal
+        self.title, self.column, self.most = titles[0], 0, ""
         if roster.platform == "Moodle":
             self.column = roster.most - 1
-            self.most = number(roster.rows[0][roster.most])
+            self.most = roster.rows[0][roster.most]
             return
         # Canvas puts its own number after the name of an existing column.
         columns = [c for c in roster.header if re.search(r" \(\d+\)$", c)]
-        named = [
-            column
-            for title in map(plain, titles)
-            for column in columns
-            if title in (plain(column), plain(column.rpartition(" ")[0]))
-        ]
-        if len(set(named)) == 1:
+        named = [c for c in columns if _is_one_of(c, titles)]
+        limits = [row for row in roster.rows if "Points Possible" in row[0]]
+        if len(named) == 1 and limits:
             self.title, self.column = named[0], roster.header.index(named[0])
-            for row in roster.rows:
-                if "Points Possible" in row[0]:
-                    self.most = number(row[self.column])
-            if not self.most:
-                self.refusal = (
-                    f"The roster has no Points Possible for {named[0]}."
-                )
-        elif columns:
+            self.most = limits[0][self.column]
+        if columns and not number(self.most):
             self.refusal = (
-                f'Cannot tell which column of the roster is "{self.title}". '
-                f"Name it with --column: {', '.join(columns)}."
+                f'The roster needs one column for "{self.title}", with its '
+                f"Points Possible. Choose with --column: {', '.join(columns)}."
             )
 
     def hold_back(self, grades: list[Grade]) -> None:
@@ -52,27 +42,23 @@ class Upload:
             if held.upper() == "EX":
                 grade.doubts["points"] = "the gradebook says EX (excused)"
             elif held and number(held) != 0 and not grade.handed_in.files:
-                grade.doubts["points"] = (
-                    f"no file, and the gradebook has {held}"
-                )
+                grade.doubts["points"] = f"no file; the gradebook has {held}"
 
     def table(self, grades: list[Grade]) -> bytes:
-        roster, most = self.roster, self.most or grades[0].possible
+        roster, most = self.roster, number(self.most) or grades[0].possible
         marks = {
             g.handed_in.account: round(g.points / g.possible * most, 2)
             for g in grades
             if g.handed_in.account and g.finished and g.possible
         }
         if roster.platform == "Moodle":
-            rows = [roster.header]
+            rows, point = [roster.header], "," if "," in self.most else "."
             for person in roster.people:
                 # A lone dash is Moodle's empty date, and is no formula.
                 row = [c if c == "-" else no_formula(c) for c in person.row]
-                point = "," if "," in row[roster.most] else "."
                 if person.id in marks:
-                    row[self.column] = f"{marks[person.id]:.2f}".replace(
-                        ".", point
-                    )
+                    mark = f"{marks[person.id]:.2f}"
+                    row[self.column] = mark.replace(".", point)
                 rows.append(row)
             return table(rows)
         # Canvas erases a mark whose cell is blank, so such a row is left out.
@@ -83,6 +69,11 @@ class Upload:
             row = [person.name, person.id, *(about.get(c, "") for c in CANVAS)]
             rows.append([*map(as_text, row), as_text(marks[person.id])])
         return table(rows)
+
+
+def _is_one_of(column: str, titles: list[str]) -> bool:
+    spellings = plain(column), plain(column.rpartition(" ")[0])
+    return any(plain(title) in spellings for title in titles)
 
 
 def zipped(files: dict[str, bytes]) -> bytes:
