@@ -40,7 +40,7 @@ def moodle(marks=("",) * 4, groups=("",) * 4, text="-", group="Group"):
     lines = [f"Identifier,Full name,Status,{group},Grade,Maximum,Online text"]
     for n, name in enumerate(NAMES):
         full = " ".join(name.split(", ")[::-1])
-        about = f"Participant {n + 1},{full},Submitted,{groups[n]}"
+        about = f"Participant {n + 1},{full},,{groups[n]}"
         lines.append(f"{about},{marks[n]},9.00,{text}")
     return "\n".join(lines)
 
@@ -159,6 +159,18 @@ def test_a_loose_file_is_matched_if_one_student_fits(tmp_path, file, owner):
 def test_loose_files_go_to_canvas_too(run, tmp_path):
     run({"hw_ann_ash.ipynb": FULL, "who.ipynb": FULL}, roster=canvas())
     assert uploaded(tmp_path) == {"": "100", "1": "100"}
+
+
+def test_a_stray_file_may_be_the_part_that_a_student_lacks(run):
+    files = {"ann_ash.ipynb": notebook(MARK, RIGHT), "part2.ipynb": FULL}
+    row = run(files, roster=canvas())["Ash, Ann (1)"]
+    assert (row["attention_weights"], row["halved"]) == ("3", "")
+
+
+def test_a_partial_moodle_download_gives_no_zero(run, tmp_path):
+    roster = moodle().replace("Birch,,", "Birch,Submitted for grading,")
+    run({"Ann Ash_1_assignsubmission_file/m.ipynb": FULL}, roster=roster)
+    assert filled(tmp_path) == ["9.00", "", "0.00", "0.00"]
 
 
 def test_a_failure_that_may_be_ours_is_held_back(run):

@@ -53,8 +53,8 @@ def plan(
             part = _of_chapters(works)
             if asked := [q for q in whole.questions if q.name in part.coded]:
                 grade.assignment = replace(part, questions=asked)
-        if doubt := person.doubt:
-            grade.doubts["points"] = doubt
+        if person.doubt and not person.files:
+            grade.doubts["points"] = person.doubt
         if rare and one_task and not key:
             doubt = f"was chapter {min(rare)} set? Few sent it. Give --key"
             grade.doubts["points"] = doubt
@@ -176,6 +176,8 @@ def _code(grade: Grade, name: str, stored: list[tuple]) -> None:
         return
     if grade.faults and grade.handed_in.files and not report.attempted:
         grade.doubts[name] = "no answer, but a file could not be marked"
+    elif grade.works and not stored and grade.handed_in.doubt:
+        grade.doubts[name] = grade.handed_in.doubt
     elif found := DOUBTFUL.search(report.message):
         grade.doubts[name] = found[0][:100]
     elif any(name in work.claimed for work in grade.works):

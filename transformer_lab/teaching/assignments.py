@@ -24,10 +24,8 @@ KEY_FILE = "assignment.json"
 # The sheet's columns, which no question may share a name with.
 COLUMNS = """submission student late chapter points possible practice notes
 comment run adjustment""".split()
-_FIELDS: dict[str, Any] = {"title": str, "chapter": str | int}
-_FIELDS |= dict.fromkeys(
-    ["chapters", "packages", "problems", "question"], list
-)
+_FIELDS = {"title": str, "chapter": str | int, "chapters": list}
+_FIELDS |= {"packages": list, "problems": list, "question": list}
 REQUIREMENT = re.compile(r"(\w[\w.-]*)([<>=!~]=?[\w.*]+,?)*")
 _QUESTION = {"name": str, "points": int | float, "practice": bool, "text": str}
 
@@ -165,7 +163,8 @@ def with_siblings(path: Path) -> list[Path]:
     """A Python file, and the files in its folder that it imports."""
     found = [path]
     for file in found:
-        for name in set(imported_names(read_text(file))) - {PACKAGE.name}:
+        names = set(imported_names(read_text(file))) - {PACKAGE.name}
+        for name in sorted(names):
             for pattern in (f"{name}.py", f"{name}/**/*.py"):
                 found += sorted(set(path.parent.glob(pattern)) - set(found))
     return found

@@ -7,7 +7,7 @@ from pathlib import Path
 from transformer_lab.teaching import assessment, assignments
 from transformer_lab.teaching.autograder import UNSEEN
 from transformer_lab.teaching.notebooks import PACKAGE
-from transformer_lab.teaching.submissions import Submission, read_folder
+from transformer_lab.teaching.submissions import Reader, Submission
 from transformer_lab.teaching.uploads import zipped
 
 
@@ -33,7 +33,7 @@ def run() -> None:
     """Mark the one submission, with Gradescope's folder as the current one."""
     key = Path("source", "key").absolute()
     assignment = assignments.from_key(key)
-    person = Submission("submission", read_folder(Path("submission"), []))
+    person = Submission("submission", Reader().folder(Path("submission"), []))
     [grade] = assessment.plan([person], assignment, one_task=True)
     assessment.assess([grade], assignment.seed, {}, key, PACKAGE.parent, 1)
     tests, notes = [], list(grade.faults)

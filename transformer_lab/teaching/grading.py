@@ -93,7 +93,7 @@ def _write(
         book.apply(result)
         path = book.feedback_path(result)
         files[path] = text = result.feedback().encode()
-        if home := platform != "Gradescope" and result.handed_in.home:
+        if home := result.handed_in.home:
             text = path.read_bytes() if book.is_theirs(path) else text
             feedback[f"{printable(home)}.txt"] = text
     reports = [item for result in grades for item in result.reports.items()]

@@ -84,7 +84,10 @@ class Roster:
             # Only Moodle's English says so in a way that we can read.
             late = any(re.search(r"\d \w+ late\b", c) for c in person.row[2:])
             entry = Submission(label, {}, person.name, late=late)
-            everyone.append(replace(entry, account=person.id * self.by_id))
+            entry.account = person.id * self.by_id
+            if any(cell.startswith("Submitted") for cell in person.row[2:]):
+                entry.doubt = "not found, but the roster says Submitted"
+            everyone.append(entry)
         for sent in submissions:
             if not (places := self._find(sent)):
                 # Its number may be a group's, and equal to someone else's.
@@ -98,9 +101,8 @@ class Roster:
                 entry.former += [sent.label] * (not sent.account)
         if len(strays) == len(submissions):
             raise LabError(f"No submission matches {self.path}. {GROUPS}")
-        for entry in everyone:
-            if not entry.files and (strays or self.refusal):
-                entry.doubt = "no file, but some work could not be matched"
+        for entry in everyone if strays or self.refusal else []:
+            entry.doubt = "not found, and some work could not be matched"
         if all(entry.files for entry in everyone) and not strays:
             self.refusal = ""  # a changed name, then: no member is left out
         self.strays = [each.label for each in strays]

@@ -7,9 +7,11 @@ import io
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import yaml
 
@@ -22,7 +24,7 @@ MAX_NESTING = 2  # zips within a student's files
 METADATA = "submission_metadata.yml"
 JUNK = re.compile(
     r"(^|/)(__MACOSX|__pycache__|\.ipynb_checkpoints|\.git|\.?venv)/"
-    r"|(^|/)(\._[^/]*|\.DS_Store|Thumbs\.db|desktop\.ini)$"
+    r"|(^|/)(\._[^/]*|\.DS_Store|Thumbs\.db|desktop\.ini|)$"
 )
 READ = re.compile(rf"(?i)\.ipynb[^/]*$|\.(py|zip)$|{METADATA}$")
 IMPORT = re.compile(r"(?:import|from|%run)(?: +-i)? +(\w+(?:, *\w+)*)")
@@ -58,37 +60,69 @@ def is_notebook(file: str) -> bool:
     return bool(re.search(r"(?i)\.ipynb[^/]*(?<!\.py)(?<!\.zip)$", file))
 
 
-class _Allowance:
-    """How much more may be read. A zip's entries never exceed their word."""
+class Reader:
+    """Reads folders and zips, up to a limit for them all together."""
 
-    def __init__(self, megabytes: int, whose: str) -> None:
-        self.size, self.count = megabytes * 10**6, MAX_FILES
-        self.refusal = (
-            f"{whose} holds over {megabytes:,} MB of notebooks and zips, or "
-            f"over {MAX_FILES:,} files."
-        )
+    def __init__(self, megabytes: int = MAX_TOTAL_MEGABYTES) -> None:
+        self.megabytes, self.size, self.count = megabytes, 0, 0
 
-    def take(self, name: str, size: int) -> str | None:
-        """Why the file is not to be read, if it is not."""
-        wanted = READ.search(name)
-        large = size > MAX_MEGABYTES * 10**6
-        self.count -= 1
-        self.size -= size if wanted and not large else 0
-        if min(self.size, self.count) < 0:
-            raise LabError(self.refusal)
+    def folder(self, folder: Path, ours: list[Path]) -> Files:
+        files: Files = {}
+        skipped = {path.resolve() for path in ours}
+        for path in sorted(folder.rglob("*")):
+            name, place = path.relative_to(folder).as_posix(), path.resolve()
+            own = skipped & {place, *place.parents}
+            if own or JUNK.search(name) or path.is_dir():
+                continue
+            files[name] = "It is a link, and not a file."
+            if path.is_file() and not path.is_symlink():
+                opener = partial(path.open, "rb")
+                files[name] = self._read(name, path.stat().st_size, opener)
+        return files
+
+    def zip(self, source: Path | io.BytesIO) -> Files:
+        files: Files = {}
+        try:
+            archive = zipfile.ZipFile(source)
+        except (zipfile.BadZipFile, ValueError, NotImplementedError):
+            raise LabError("The zip is damaged.") from None
+        with archive:
+            for entry in archive.infolist():
+                name = entry.filename.replace("\\", "/")
+                if not JUNK.search(name):
+                    while name in files:
+                        name = "again " + name
+                    opener = partial(archive.open, entry)
+                    files[name] = self._read(name, entry.file_size, opener)
+        return files
+
+    def _read(self, name: str, size: int, opener: Callable) -> bytes | str:
+        """No more is read than the `size` that a zip declares."""
+        wanted, large = READ.search(name), size > MAX_MEGABYTES * 10**6
+        self.count += 1
+        self.size += size if wanted and not large else 0
+        if self.size > self.megabytes * 10**6 or self.count > MAX_FILES:
+            raise LabError(
+                f"There is over {self.megabytes:,} MB of notebooks and zips, "
+                f"or over {MAX_FILES:,} files."
+            )
         if not wanted:
             return "It is not a notebook, a .py file or a zip."
-        return f"It is larger than {MAX_MEGABYTES} MB." if large else None
+        if large:
+            return f"It is larger than {MAX_MEGABYTES} MB."
+        try:
+            with opener() as stream:
+                return stream.read(size)
+        except Exception:  # each decompressor has errors of its own
+            return "It is damaged, locked, or has a password."
 
 
 def collect(source: Path, ours: list[Path]) -> tuple[str, list[Submission]]:
     """The platform's name, if any, and the submissions. `ours` is skipped."""
-    if source.is_dir():
-        files = read_folder(source, ours)
-    elif zipfile.is_zipfile(source):
-        files = _read_zip(source, _Allowance(MAX_TOTAL_MEGABYTES, str(source)))
-    else:
+    if not (source.is_dir() or zipfile.is_zipfile(source)):
         raise LabError(f"{source} is not a folder or a whole zip file.")
+    read = Reader()
+    files = read.folder(source, ours) if source.is_dir() else read.zip(source)
     platform, submissions, rest = _by_student(files)
     submissions += _by_file(rest)
     if not submissions:
@@ -96,58 +130,9 @@ def collect(source: Path, ours: list[Path]) -> tuple[str, list[Submission]]:
     return platform, sorted(submissions, key=lambda each: each.label)
 
 
-def read_folder(folder: Path, ours: list[Path]) -> Files:
-    allowance = _Allowance(MAX_TOTAL_MEGABYTES, str(folder))
-    files: Files = {}
-    skipped = {path.resolve() for path in ours}
-    for path in sorted(folder.rglob("*")):
-        name, place = path.relative_to(folder).as_posix(), path.resolve()
-        own = skipped & {place, *place.parents}
-        if own or JUNK.search(name) or path.is_dir():
-            continue
-        try:
-            if path.is_symlink() or not path.is_file():
-                files[name] = "It is a link, and not a file."
-            else:
-                refusal = allowance.take(name, path.stat().st_size)
-                files[name] = refusal or path.read_bytes()
-        except OSError as error:
-            files[name] = f"It cannot be read: {error.strerror}."
-    return files
-
-
-def _read_zip(source: Path | io.BytesIO, allowance: _Allowance) -> Files:
-    files: Files = {}
-    try:
-        archive = zipfile.ZipFile(source)
-    except (zipfile.BadZipFile, ValueError, NotImplementedError):
-        raise LabError("The zip is damaged.") from None
-    with archive:
-        entries = [
-            entry
-            for entry in archive.infolist()
-            if entry.filename[-1:] not in "/\\"
-            and not JUNK.search(entry.filename)
-        ]
-        refusals = [allowance.take(e.filename, e.file_size) for e in entries]
-        for entry, refusal in zip(entries, refusals, strict=True):
-            name = entry.filename.replace("\\", "/")
-            while name in files:
-                name = "again " + name
-            try:
-                if refusal:
-                    files[name] = refusal
-                    continue
-                with archive.open(entry) as stream:
-                    files[name] = stream.read(entry.file_size)
-            except Exception:  # each decompressor has errors of its own
-                files[name] = "It is damaged, or has a password."
-    return files
-
-
 def unpacked(files: Files) -> Files:
     """A student's files, with each zip replaced by what it holds."""
-    allowance = _Allowance(2 * MAX_MEGABYTES, "The zip")
+    read = Reader(2 * MAX_MEGABYTES)
     waiting = [(name, content, 0) for name, content in files.items()]
     found: Files = {}
     for name, content, depth in waiting:
@@ -157,7 +142,7 @@ def unpacked(files: Files) -> Files:
                 continue
             if depth == MAX_NESTING:
                 raise LabError("It has too many zips within zips.")
-            inside = _read_zip(io.BytesIO(content), allowance)
+            inside = read.zip(io.BytesIO(content))
             if len(_by_student(inside)[1]) > 2:
                 raise LabError("It is a whole class's export. Grade it alone.")
             if not inside:
@@ -174,49 +159,42 @@ def _by_student(files: Files) -> tuple[str, list[Submission], Files]:
     metadata = [name for name in files if name.endswith(METADATA)]
     for platform, pattern in PLATFORMS.items():
         wrapped = re.compile(rf"(?:[^/]+/)??{pattern}")
-        matches = {name: wrapped.fullmatch(name) for name in files}
-        rest = {n: x for n, x in files.items() if not matches[n]}
+        matches = list(filter(None, map(wrapped.fullmatch, files)))
+        rest = {n: x for n, x in files.items() if not wrapped.fullmatch(n)}
         if platform == "Gradescope":
-            if not metadata:
-                continue
-            del rest[metadata[0]]
-        elif 2 * len(rest) >= len(files):
-            continue
-        elif platform == "Canvas" and not _as_canvas_numbers(matches.values()):
-            continue
-        students: dict[str, Submission] = {}
-        for path, match in matches.items():
-            if match:
-                part = defaultdict(str, match.groupdict(""))
-                label = f"{part['name']} ({part['id']})".strip()
-                home = f"{part['home']}/feedback" if part["home"] else match[0]
-                if platform == "Canvas":
-                    home = PurePosixPath(home).name
-                new = Submission(label, {}, part["name"], [part["id"]])
-                student = students.setdefault(label, new)
-                student.home = student.home or home
-                student.late |= bool(part["late"])
-                student.account = part["id"] * part["id"].isdecimal()
-                name = path if part["file"] in student.files else part["file"]
-                student.files[name] = files[path]
-        found = list(students.values())
-        if platform == "Gradescope":
-            found = _submitters(found, files[metadata[0]])
-        return platform, found, rest
+            if metadata:
+                found, about = _students(matches, files), rest.pop(metadata[0])
+                return platform, _submitters(found, about), rest
+        elif 2 * len(rest) < len(files):
+            if platform == "Moodle" or _as_canvas_numbers(matches):
+                return platform, _students(matches, files), rest
     return "", [], files
 
 
-def _as_canvas_numbers(matches: Iterable[re.Match[str] | None]) -> bool:
+def _students(matches: list[re.Match], files: Files) -> list[Submission]:
+    students: dict[str, Submission] = {}
+    for match in matches:
+        part, path = defaultdict(str, match.groupdict("")), match[0]
+        label = f"{part['name']} ({part['id']})".strip()
+        home = part["home"] and f"{part['home']}/feedback"
+        new = Submission(label, {}, part["name"], [part["id"]])
+        student = students.setdefault(label, new)
+        student.home = student.home or home or PurePosixPath(path).name
+        student.late |= bool(part["late"])
+        student.account = part["id"] * part["id"].isdecimal()
+        name = path if part["file"] in student.files else part["file"]
+        student.files[name] = files[path]
+    return list(students.values())
+
+
+def _as_canvas_numbers(matches: list[re.Match]) -> bool:
     """Names such as exam_2026_10_ann.ipynb fit Canvas's pattern by chance."""
-    found = [match for match in matches if match]
-    attachments = [m["attachment"] for m in found if m["attachment"]]
-    several = len(found) == 1 or len({match["id"] for match in found}) > 1
+    attachments = [m["attachment"] for m in matches if m["attachment"]]
+    several = len(matches) == 1 or len({m["id"] for m in matches}) > 1
     return several and len(set(attachments)) == len(attachments)
 
 
-def _submitters(
-    found: list[Submission], text: bytes | str
-) -> list[Submission]:
+def _submitters(found: list[Submission], text: Any) -> list[Submission]:
     """A row for each person, since a group hands in once."""
     files = {each.ids[0]: each.files for each in found}
     students: list[Submission] = []
