@@ -6,12 +6,18 @@ on:
   workflow_dispatch:
 
 permissions:
-  contents: write
+  contents: read
 
 concurrency: pages
 
 jobs:
+  test:
+    uses: ./.github/workflows/test.yml
+
   publish:
+    needs: test
+    permissions:
+      contents: write
     runs-on: ubuntu-latest
     env:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu

@@ -2,7 +2,7 @@ name: Test
 
 on:
   push:
-    branches-ignore: [gh-pages]
+    branches-ignore: [gh-pages, main] # Publish runs these tests on main
   pull_request:
   workflow_call:
 

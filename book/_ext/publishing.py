@@ -6,6 +6,7 @@ OWNER/NAME of a GitHub repository whose gh-pages branch holds the built site.
 
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -65,7 +66,9 @@ def add_buttons(app: Sphinx, tree: nodes.document) -> None:
 
 def prepare_for_colab(notebook: nbformat.NotebookNode, name: str) -> None:
     """Colab opens the one file, so nothing in it may be a relative address."""
-    set_address(notebook, f"git+https://github.com/{name}")
+    head = ["git", "rev-parse", "HEAD"]
+    commit = subprocess.check_output(head, cwd=ROOT, text=True).strip()
+    set_address(notebook, f"git+https://github.com/{name}@{commit}")
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = re.sub(

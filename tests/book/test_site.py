@@ -246,5 +246,6 @@ def test_an_address_gives_a_colab_button_that_leads_to_a_ready_notebook(
     published = html.parents[1] / button.removeprefix(prefix)
     notebook = nbformat.read(published, as_version=4)
     text = "\n".join(cell.source for cell in notebook.cells)
-    assert 'ADDRESS = "git+https://github.com/owner/name"' in text
+    address = 'ADDRESS = "git+https://github.com/owner/name@'
+    assert re.search(re.escape(address) + '[0-9a-f]{40}"', text)
     assert re.findall(r"\]\((?!https?:)[^)]*\.(?:ipynb|md)\)", text) == []

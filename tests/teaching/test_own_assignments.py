@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -10,6 +11,9 @@ import nbformat
 import pytest
 
 from tests.teaching.classroom import EXAM, MINE, PART, put
+from tools import ROOT
+from transformer_lab.checking import catalogue
+from transformer_lab.cli import build_parser
 from transformer_lab.errors import LabError
 from transformer_lab.teaching import assign, grade
 
@@ -77,3 +81,17 @@ def test_gradescopes_autograder_always_writes_a_result(tmp_path):
     marks = [(t["name"], t["score"], t["max_score"]) for t in found["tests"]]
     assert marks == [("attention_weights", 0, 3), ("halved", 1.5, 1.5)]
     assert found["score"] == 1.5 and "too sharp" in found["tests"][0]["output"]
+
+
+@pytest.mark.parametrize("page", ["guide", "grading", "project"])
+def test_the_instructors_commands_work_as_written(page):
+    text = (ROOT / f"book/instructors/{page}.md").read_text("utf-8")
+    blocks = re.findall(r"(?s)```sh\n(.*?)```", text)
+    commands = [line.split() for b in blocks for line in b.strip().split("\n")]
+    assert commands
+    for program, *arguments in commands:
+        assert program == ".venv/bin/transformer-lab"  # as `make` installs it
+        for name in vars(build_parser().parse_args(arguments)).get(
+            "chapters", []
+        ):
+            assert name in catalogue.chapters() or (ROOT / name).is_file()

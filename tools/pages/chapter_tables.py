@@ -158,14 +158,24 @@ def prerequisite_map() -> str:
 def syllabus(unit: str, *sittings: str) -> str:
     """Each sitting is like "05,06*": its chapters, starred if handed in."""
     course = {chapter.number: chapter for chapter in chapters()}
-    rows, totals = [], []
+    rows, totals, commands = [], [], []
     for index, sitting in enumerate(sittings, start=1):
         chosen = [(course[n[:2]], "*" in n) for n in sitting.split(",")]
         study = sum(c.study_minutes for c, _ in chosen)
         graded = sum(c.graded_minutes for c, marked in chosen if marked)
         names = "; ".join(f"{c.number} {c.title}" for c, _ in chosen)
         totals.append((study, graded, study + graded))
-        rows.append([index, names, *totals[-1]])
-    sums = (f"{sum(column):,}" for column in zip(*totals, strict=True))
-    header = [unit, "Chapters", "Study", "Graded", "Total"]
-    return table(header, [*rows, ["All", "", *sums]])
+        rows.append([index, names, *totals[-1], _hours(study + graded)])
+        # Where nothing is handed in at all, every chapter is handed out.
+        due = [c for c, marked in chosen if marked or "*" not in str(sittings)]
+        numbers = " ".join(c.number for c in due)
+        commands.append(f"assign {numbers} --out {unit.lower()}{index}")
+    sums = [sum(column) for column in zip(*totals, strict=True)]
+    rows.append(["All", "", *(f"{n:,}" for n in sums), _hours(sums[-1])])
+    header = [unit, "Chapters", "Study", "Graded", "Total", "Hours"]
+    lines = [f".venv/bin/transformer-lab {command}" for command in commands]
+    return "\n".join([table(header, rows), "", "```sh", *lines, "```"])
+
+
+def _hours(minutes: int) -> str:
+    return f"{minutes / 60:.1f}"

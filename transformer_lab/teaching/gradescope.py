@@ -36,7 +36,8 @@ def run() -> None:
     person = Submission("submission", Reader().folder(Path("submission"), []))
     [grade] = assessment.plan([person], assignment, one_task=True)
     assessment.assess([grade], assignment.seed, {}, key, PACKAGE.parent, 1)
-    tests, notes = [], list(grade.faults)
+    tests: list[dict] = []
+    notes = list(grade.faults)
     for q in (q for q in assignment.questions if not q.text):
         report, worth = grade.reports.get(q.name), q.points * (not q.practice)
         message = "Not handed in." if report is None else report.message

@@ -206,5 +206,5 @@ def _text(source: str) -> Cell:
 
 
 def _code(source: str, *tags: str) -> Cell:
-    cell = {"cell_type": "code", "execution_count": None, "outputs": []}
+    cell: Cell = {"cell_type": "code", "execution_count": None, "outputs": []}
     return cell | {"metadata": {"tags": list(tags)}, "source": source}

@@ -180,7 +180,8 @@ class Shell(InteractiveShell):
     def attempt(self, name: str, answer: Answer | None, given: dict) -> Report:
         step = f"{self.step}, {name}, {len(given)}"
         self.send(step=step, check=name)
-        outcomes, borrowed, errors = [], set[str](), ""
+        outcomes: list = []
+        borrowed, errors = set[str](), ""
         if answer is not None and step not in self.job.stopped:
             task = self.job.tasks[name]
             exercise: Any = None if task.inputs else catalogue.find(name)
