@@ -81,7 +81,6 @@ def graded(tmp_path_factory):
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(supervisor, "CPU_SECONDS", 1.5)
-        patch.setattr(supervisor, "WAITING", 40)
         folder = put(root / "in", files | {"lib/mine.py": "POWER = 0.5"})
         grades = grade(folder, root / "m.csv", key=root / "key")
     return {each.submission.removesuffix(".ipynb"): each for each in grades}

@@ -5,7 +5,6 @@ import json
 import multiprocessing
 import pickle
 import tempfile
-import time
 from threading import Event, Timer
 from typing import Any
 
@@ -18,6 +17,7 @@ CPU_SECONDS = 10.0  # for one statement or check, beyond twice its key's time
 WAITING = 6  # code that sleeps gets this many times as long
 MAX_GIGABYTES = 2.0  # on top of what the process starts with
 START_SECONDS = 60.0
+TICK = 0.05  # seconds between two looks at a process
 LONGEST_MESSAGE = 20_000_000  # bytes
 
 # A fork server imports torch once for the whole class. Windows has none.
@@ -72,20 +72,23 @@ class Kernel:
         self.pipe.close()
         self.folder.cleanup()
 
-    def usage(self) -> tuple[float, int]:
-        """The CPU seconds and bytes that it has used; 0 once it is gone."""
+    def usage(self) -> tuple[float, int, bool]:
+        """Its CPU seconds and bytes, and whether it is busy. 0 once gone."""
         try:
             process = psutil.Process(self.process.pid)
-            return sum(process.cpu_times()[:2]), process.memory_info().rss
+            cpu, memory = sum(process.cpu_times()[:2]), process.memory_info()
+            # Only Linux tells a process that waits from one that could run.
+            busy = psutil.LINUX and process.status() == psutil.STATUS_RUNNING
+            return cpu, memory.rss, busy
         except psutil.Error:
-            return 0.0, 0
+            return 0.0, 0, False
 
     def receive(self, seconds: float) -> Any:
         """A message, which only the student vouches for. Raises Stopped."""
-        started, (first_cpu, _) = time.monotonic(), self.usage()
+        first_cpu, waited = self.usage()[0], 0.0
         try:
-            while not self.pipe.poll(0.05):
-                cpu, memory = self.usage()
+            while not self.pipe.poll(TICK):
+                cpu, memory, busy = self.usage()
                 if not self.process.is_alive() and not self.pipe.poll():
                     raise EOFError
                 if self.cancelled.is_set():
@@ -94,8 +97,8 @@ class Kernel:
                     raise Stopped(
                         f"Out of memory: stopped at {MAX_GIGABYTES:g} GB."
                     )
-                # CPU time, so that a busy machine costs nobody a point.
-                waited = time.monotonic() - started
+                # Not the clock, so that a busy machine costs nobody a point.
+                waited += 0 if busy else TICK
                 if cpu - first_cpu > seconds or waited > WAITING * seconds:
                     raise Stopped(
                         "Timed out. Is there an endless loop? A statement may "
