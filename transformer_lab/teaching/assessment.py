@@ -52,7 +52,8 @@ def plan(
         if not (one_task or whole.name):
             part = _of_chapters(works)
             if asked := [q for q in whole.questions if q.name in part.coded]:
-                grade.assignment = replace(part, questions=asked)
+                part = replace(whole, title=part.title, questions=asked)
+                grade.assignment = part
         if person.doubt and not person.files:
             grade.doubts["points"] = person.doubt
         if rare and one_task and not key:
