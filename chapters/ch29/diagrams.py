@@ -122,26 +122,28 @@ def syntax_trees() -> Drawing:
 
 
 def propose_and_check() -> Drawing:
-    """The first candidate that keeps the number is taken."""
+    """The first candidate that keeps the colours is taken."""
     sheet = Drawing(
         300,
-        "The translator proposes three translations of 'I have 14400 books'."
-        " The checker compares their numbers with the source's. It refuses "
-        "1440 and 144000, and takes the third, which has 14400.",
+        "The translator proposes three translations of 'A red and blue car'. "
+        "The checker looks for rot and blau, the German for red and blue. It "
+        "refuses the two that lack one of them, and takes the third.",
     )
-    source = sheet.box(140, 32, "I have 14400 books.", QUERY, width=234)
+    source = sheet.box(140, 32, "A red and blue car", QUERY, width=234)
     model = sheet.box(140, 94, "translator", width=130)
     sheet.arrow(source.bottom, model.top)
-    rule = sheet.box(362, 94, "same numbers?", WEIGHT, width=150)
+    rule = sheet.box(362, 94, "rot and blau?", WEIGHT, width=150)
     sheet.arrow(source.right, (362, 32), rule.top, colour=QUERY)
     candidates = []
-    for y, number in [(168, 1440), (212, 144000), (256, 14400)]:
-        colour = ACCENT if number == 14400 else MUTED
-        text = f"Ich habe {number} Bücher."
+    for y, text, passes in [
+        (168, "Ein rotes Auto", False),
+        (212, "Ein blaues Auto", False),
+        (256, "Ein rot-blaues Auto", True),
+    ]:
+        colour = ACCENT if passes else MUTED
         candidates.append(sheet.box(140, y, text, colour, width=234))
         sheet.arrow(candidates[-1].right, (308, y), colour=colour)
-        verdict = "yes" if number == 14400 else "no"
-        sheet.text(362, y, verdict, colour, bold=number == 14400)
+        sheet.text(362, y, "yes" if passes else "no", colour, bold=passes)
     sheet.arrow(model.bottom, sheet.group(*candidates, pad=9).top)
     sheet.arrow(rule.bottom, (362, 148), colour=WEIGHT)
     return sheet

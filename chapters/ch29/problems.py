@@ -11,7 +11,7 @@ from transformer_lab.tokens import EOS
 
 STATEMENT = r"""
 A reader can write an answer that is nowhere in its passage. The chapter's rule
-checker threw bad outputs away afterwards. Now put a rule inside the search, so
+checker rejected bad outputs afterwards. Now put a rule inside the search, so
 that **the answer is always a quotation**: a run of consecutive tokens of the
 passage.
 
@@ -21,7 +21,7 @@ each step take the best-scoring token among those that are allowed:
 - a token that leaves the answer so far a quotation;
 - `EOS`, which is 3, once the answer has at least one token.
 
-Stop at `EOS`, or when the rows run out, and return the answer without `EOS`.
+Stop at `EOS`, or after the last row, and return the answer without `EOS`.
 The passage is not empty and holds no `EOS`. It may repeat tokens, so the
 answer so far may be a quotation from several places. No two scores in a row
 are equal.

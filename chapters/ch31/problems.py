@@ -10,14 +10,14 @@ from torch import Tensor
 from transformer_lab.exercises import Exercise, Mistake
 
 STATEMENT = r"""
-Subtitles need the time at which each word starts. Cross-attention nearly gives
-it, but a row's highest weight may stray, so that a word seems to come before
-the one that it follows. Use what you know: words are spoken in order.
+Subtitles need the time at which each word starts. Cross-attention almost gives
+it. But a word's highest weight may be in the wrong place, even before the
+previous word's. So use the fact that words are spoken in order.
 
 `weights[i, j]` is the weight that word $i$ gives to speech token $j$. Cut the
 tokens into consecutive stretches, one for each word, in order. Every token
-belongs to exactly one word, and every word gets at least one token. A token
-earns the weight that its own word gives it. Find the cuts with the highest
+belongs to exactly one word, and every word gets at least one token. A token's
+score is the weight that its own word gives it. Find the cuts with the highest
 total, and return the time in seconds at which each word's stretch starts.
 Token $j$ starts at `j * token_seconds`, so the first time is always 0.
 
@@ -144,7 +144,7 @@ EXERCISES = [
             Mistake(
                 "greedy-cuts",
                 _greedy,
-                "You move on as soon as the next word outbids this one, and "
+                "You move on as soon as the next word's weight is higher, and "
                 "so miss a larger weight just ahead. Can you keep the best "
                 "total for every word that a token might belong to?",
             ),

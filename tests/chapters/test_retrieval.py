@@ -154,8 +154,20 @@ def test_the_first_sum_of_a_reply_is_worked_out(chapter, reply, value):
     assert chapter["with_calculator"](reply) == value
 
 
-def test_the_rule_wants_the_same_numbers_in_any_order(chapter):
-    keeps = chapter["keeps_numbers"]
-    assert keeps("From 12 to 1499.", "Bis 1499, ab 12.")
-    for wrong in ["Ab 12.", "12 bis 149.", "12 bis 14999.", "12, 12, 1499."]:
-        assert not keeps("From 12 to 1499.", wrong)
+@pytest.mark.parametrize(
+    "german, keeps, ordered",
+    [
+        ("Das Auto ist rot und das Boot ist weiß.", True, True),
+        ("Das Auto ist weiß und das Boot ist rot.", True, False),
+        ("Rotes, weißes.", True, False),
+        ("Das Auto ist rot und das Boot ist.", False, False),
+        ("Das Auto ist rot-blau und das Boot ist weiß.", False, False),
+        ("Das Auto ist Brot und das Boot ist weiß.", False, False),
+    ],
+)
+def test_the_rule_checks_colours_and_the_second_test_their_places(
+    chapter, german, keeps, ordered
+):
+    english = "The car is red and the boat is white."
+    assert chapter["keeps_colours"](english, german) == keeps
+    assert chapter["in_order"](english, german) == ordered

@@ -232,7 +232,7 @@ EXERCISES = [
                 "another-idf",
                 partial(_bm25_wrongly, fault="lucene"),
                 "You add 1 inside the logarithm, as some search engines do. "
-                "It is a fine BM25, but here we need the chapter's.",
+                "It is a valid BM25, but here we need the chapter's.",
             ),
             Mistake(
                 "distinct-words",
@@ -243,15 +243,15 @@ EXERCISES = [
             Mistake(
                 "no-diminishing-returns",
                 partial(_bm25_wrongly, fault="linear"),
-                "Three mentions earn three times as much as one. Where do "
-                "`k1` and `b` come in?",
+                "Three occurrences score three times as much as one. Where "
+                "does the equation use `k1` and `b`?",
             ),
             Mistake(
                 "length-ignored",
                 lambda query, documents, k1, b: bm25_scores(
                     query, documents, k1, 0
                 ),
-                "One mention earns as much in a long document as in a short "
+                "A word scores as much in a long document as in a short "
                 "one. What multiplies `k1` in the denominator?",
             ),
             Mistake(
@@ -308,8 +308,8 @@ EXERCISES = [
                 lambda scores, gold, k: (
                     (_ahead(scores, gold) < k).float().mean().item()
                 ),
-                "A retriever that gives every passage 0 gets full marks from "
-                "you. Which side does a tie count for?",
+                "A retriever that gives every passage 0 gets a recall of 1 "
+                "from you. Does a tie count for or against the gold passage?",
             ),
             Mistake(
                 "off-by-one",
@@ -320,7 +320,7 @@ EXERCISES = [
             Mistake(
                 "lowest-first",
                 lambda scores, gold, k: recall_at_k(-scores, gold, k),
-                "You take the lowest scores for the best. Which way does "
+                "You treat the lowest scores as the best. Which way does "
                 "your sort or comparison run?",
             ),
             Mistake(
@@ -349,19 +349,19 @@ EXERCISES = [
             Mistake(
                 "powers-allowed",
                 partial(_evaluate_wrongly, fault="powers"),
-                "You work out powers, so seven characters, `9**9**9`, could "
+                "You evaluate powers, so seven characters, `9**9**9`, could "
                 "keep your calculator busy for hours. Allow only the list.",
             ),
             Mistake(
                 "any-constant",
                 partial(_evaluate_wrongly, fault="constants"),
-                "A string or a decimal gets through, for each is an "
+                "A string or a decimal is accepted, because each is an "
                 "`ast.Constant` too. What type must its `value` have?",
             ),
             Mistake(
                 "any-sign",
                 partial(_evaluate_wrongly, fault="unary"),
-                "You take `~5` for `-5`. Minus is not the only `UnaryOp`: "
+                "You treat `~5` as `-5`. Minus is not the only `UnaryOp`: "
                 "look at its `op`.",
             ),
         ],

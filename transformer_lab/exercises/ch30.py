@@ -69,7 +69,7 @@ PATCHIFY_MISTAKES = [
         "patch-order",
         partial(_cut, order=(0, 4, 2, 1, 3, 5)),
         "Your patches are right, but they go down the first column before "
-        "they go across. Which of the two changes faster as you read?",
+        "they go across. Which of the two changes faster in reading order?",
     ),
     Mistake(
         "pixel-order",
@@ -164,13 +164,13 @@ TOKEN_MISTAKES = [
         "class-token-last": "Your class token comes after the patches. At "
         "which position will the model look for its answer?",
         "positions-missing": "Nothing in your tokens says where a patch "
-        "lay, so the encoder would see a heap of jigsaw pieces. What is "
+        "was, so the encoder cannot know how they are arranged. What is "
         "`positions` for?",
         "class-token-unplaced": "The patches are right, but the class token "
         "has no position added. How many rows does `positions` have?",
         "bias-on-class-token": "The class token has had the bias added. The "
         "bias belongs to the patch embedding. Is the class token a patch?",
-        "bias-missing": "Every patch is off by the same vector. Which "
+        "bias-missing": "Every patch is wrong by the same vector. Which "
         "argument have you not used?",
     }.items()
 ]
@@ -319,7 +319,7 @@ CAPTION_MISTAKES = [
         "not-normalised",
         lambda images, texts: (images @ texts.T).argmax(dim=-1),
         "A caption with a long vector wins images that point elsewhere. "
-        "Training compared directions alone. What must you divide out?",
+        "Training compared directions alone. What must you divide by?",
     ),
     Mistake(
         "argmax-axis",

@@ -150,14 +150,14 @@ FILTER_MISTAKES = [
     Mistake(
         "negative-weights",
         partial(_filters, fault="negative"),
-        "Your slopes carry on below zero, so a distant tone takes power away "
+        "Your slopes continue below zero, so a distant tone takes power away "
         "from a band. What should a weight be outside the triangle?",
     ),
     Mistake(
         "peak-centred",
         partial(_filters, fault="centred"),
-        "Each of your peaks is halfway between its two feet. The corners are "
-        "not evenly spaced. Which of them is the peak?",
+        "Each of your peaks is halfway between the outer corners. Corners "
+        "are not evenly spaced. Which of them is the peak?",
     ),
     Mistake(
         "bands-first",
@@ -219,13 +219,13 @@ COMPRESS_MISTAKES = [
     Mistake(
         "floor-for-each-frame",
         partial(_compress, loudest=lambda level: level.amax(-1, True)),
-        "Each frame has its own floor, so the faintest hiss in a pause is "
+        "Each frame has its own floor, so the quietest noise in a pause is "
         "kept. The floor belongs to the whole clip. Which axes make a clip?",
     ),
     Mistake(
         "floor-missing",
         partial(_compress, loudest=lambda level: level),
-        "Your faintest levels lie more than 8 below the loudest. What does "
+        "Your quietest levels lie more than 8 below the loudest. What does "
         "the second line of the equation do to them?",
     ),
     Mistake(
