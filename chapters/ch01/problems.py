@@ -19,9 +19,9 @@ $$
 \log p(y \mid x) = \sum_i \log p(y_i \mid y_{<i}, x)
 $$
 
-Here $y_i$ is the label at position $i$. Its probability comes from the softmax of
-the logits at that position. For example, if two labels have the probabilities
-0.5 and 0.1, the result is $\log 0.5 + \log 0.1 = -3.0$.
+Here $y_i$ is the label at position $i$. Its probability comes from the softmax
+of the logits at that position. For example, if two labels have the
+probabilities 0.5 and 0.1, the result is $\log 0.5 + \log 0.1 = -3.0$.
 
 Count EOS (id 3) as part of the sentence, but not PAD (id 0). Your result must
 stay finite even when a label's probability is extremely small.
@@ -65,8 +65,8 @@ def cases() -> Iterator[tuple[Tensor, Tensor]]:
 
 SCHEDULED_SAMPLING = r"""
 With teacher forcing, a decoder reads only correct tokens, so it never learns
-how to continue after a mistake. With *scheduled sampling*, it reads the correct
-token at some steps, and its own prediction at the others.
+how to continue after a mistake. With *scheduled sampling*, it reads the
+correct token at some steps, and its own prediction at the others.
 Write it for a decoder that is a plain RNN, whose state starts as the
 context $c$:
 
