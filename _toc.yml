@@ -34,6 +34,7 @@ parts:
       - file: notebooks/13_decoding
       - file: notebooks/14_measuring
       - file: notebooks/15_train_your_translator
+      - file: notebooks/32_better_translator
   - caption: "IV. Put it to the test"
     chapters:
       - file: notebooks/16_debugging_clinic

@@ -111,7 +111,7 @@ def test_only_three_chapters_read_the_default_model():
         found = re.search(
             r"Translator\.load\((\)|device)", path.read_text("utf-8")
         )
-        assert not found or path.name[:2] in ("15", "29", "31"), path.name
+        assert not found or path.name[:2] in ("29", "31", "32"), path.name
 
 
 def test_text_that_looks_the_same_is_translated_the_same(shipped):

@@ -10,14 +10,15 @@ from transformer_lab.exercises import Exercise, Mistake
 Halves = dict[int, tuple[int, int]]
 
 STATEMENT = """
-The chapter splits pieces at random, so that small pieces get some practice.
-Here is another plan: never show the model a piece that it has hardly seen.
+The chapter found that sentences with rare words are translated badly. A rare
+piece has had little training. So split it into smaller pieces that are more
+common.
 
-`halves` maps a merged piece to the two pieces that spell it. `counts` says how
-often each piece occurs in the training text, and a piece that is missing from
-it never occurs. Replace every piece that occurs **fewer than** `least` times
-by its halves, and treat those halves in the same way. A piece with no halves
-stays, however rare. The result must spell the same text.
+`halves` maps a piece that BPE made to the two pieces that it merged. `counts`
+says how often each piece occurs in the training text, and a piece that is
+missing from it never occurs. Replace every piece that occurs **fewer than**
+`least` times by its halves, and treat those halves in the same way. A piece
+with no halves stays, however rare. The result must spell the same text.
 """
 
 
@@ -91,114 +92,87 @@ def by_rounds(
     return ids
 
 
-SWAP_NAMES = """
-Augment a corpus so that a model must copy names, and cannot learn them by
-heart. Each pair is a source and a target, whose words are separated by single
-spaces. Capitals matter.
+MISSED_WORDS = """
+Find the words that a translator most often fails to write. `translations[i]`
+is the model's output for the sentence whose reference is `references[i]`.
+Words are separated by spaces, and capitals matter.
 
-First find the names. A word is a *name* if it starts with a capital letter,
-occurs in the source of at least two pairs, and occurs in the target of **more
-than half** of those pairs. Count pairs, and not occurrences.
+Compare each translation with its own reference. If a word occurs 3 times in
+the reference and once in the translation, it is *missed* 2 times. If the
+translation has the word at least as often as the reference, it is missed 0
+times. Add up the misses of each word over all the sentences.
 
-Then go through the pairs in order. Each name that is on both sides of a pair
-takes the next unused word of `fresh`, which replaces it everywhere in that
-pair. Within a pair, names take their turns as they first appear in the source.
-A name on one side only stays, or the pair would no longer be a translation.
+Return up to `count` pairs `(word, misses)`, with the most misses first. Words
+with equal misses come in the order that `sorted` gives them. Leave out words
+that were never missed.
 
-With `fresh = ["Ida", "Kai"]`, the pairs `("Tom runs", "Tom rennt")` and
-`("I see Tom", "Ich sehe Tom")` become `("Ida runs", "Ida rennt")` and
-`("I see Kai", "Ich sehe Kai")`.
-
-Return all the pairs, changed or not. There are enough fresh words, and some of
-them may be names in the corpus too. Leave both lists as they are.
+For the translation `"ein Hund rennt"` and the reference
+`"ein Hund und ein Mann"`, with `count = 2`, the result is
+`[("Mann", 1), ("ein", 1)]`.
 """
 
-Pairs = list[tuple[str, str]]
 
-
-def my_swap_names(
-    pairs: list[tuple[str, str]], fresh: list[str]
-) -> list[tuple[str, str]]:
-    """The pairs, with a fresh name wherever one is copied."""
+def my_missed_words(
+    translations: list[str], references: list[str], count: int
+) -> list[tuple[str, int]]:
+    """The reference words that the translations lack most often."""
     raise NotImplementedError
 
 
-def swap_names(pairs: Pairs, fresh: list[str]) -> Pairs:
-    split = [(source.split(), target.split()) for source, target in pairs]
-    seen = Counter(word for source, _ in split for word in set(source))
-    copied = Counter(word for s, t in split for word in set(s) if word in t)
-    names = {
-        word
-        for word, count in seen.items()
-        if word[0].isupper() and count >= 2 and copied[word] > count / 2
-    }
-    unused, result = iter(fresh), []
-    for source, target in split:
-        new = {
-            word: next(unused)
-            for word in dict.fromkeys(source)
-            if word in names and word in target
-        }
-        first, second = (
-            " ".join(new.get(word, word) for word in side)
-            for side in (source, target)
+def missed_words(
+    translations: list[str], references: list[str], count: int
+) -> list[tuple[str, int]]:
+    misses: Counter[str] = Counter()
+    for translation, reference in zip(translations, references, strict=True):
+        misses += Counter(reference.split()) - Counter(translation.split())
+    return sorted(misses.items(), key=lambda item: (-item[1], item[0]))[:count]
+
+
+def second_missed_words(
+    translations: list[str], references: list[str], count: int
+) -> list[tuple[str, int]]:
+    return by_crossing_out(translations, references, count)
+
+
+def missed_words_cases() -> Iterator[tuple[list[str], list[str], int]]:
+    yield ["ein Hund"], ["ein Hund rennt"], 3
+    yield ["ein Hund rennt"], ["ein Hund und ein Mann"], 2
+    yield ["ein Mann", "ein Hund"], ["ein Hund", "ein Mann"], 5
+    yield ["", "Ein Ball"], ["ein Ball", "ein Ball"], 1
+    yield [], [], 2
+    words = "ein eine Hund Mann Frau und mit rennt".split()
+    for size in (4, 6, 9):
+        translations, references = (
+            [" ".join(random.choices(words, k=length)) for _ in range(size)]
+            for length in (5, 6)
         )
-        result.append((first, second))
-    return result
+        yield translations, references, size
 
 
-def second_swap_names(pairs: Pairs, fresh: list[str]) -> Pairs:
-    return by_votes(pairs, fresh)
-
-
-def swap_names_cases() -> Iterator[tuple[Pairs, list[str]]]:
-    fresh = ["Ida", "Kai", "Lea", "Max", "Ole", "Pia"]
-    runs = "Tom runs", "Tom rennt"
-    yield [runs, ("I see Tom", "Ich sehe Tom")], fresh
-    yield [runs, ("Tom sits", "Er sitzt"), runs, ("He is", "Tom ist")], fresh
-    # Not names: a word in one pair, and words copied just half of the time.
-    yield [("Bo is Bo", "Bo ist Bo"), runs, ("Tom sits", "Er sitzt")], fresh
-    yield [("Tom is Tom", "Tom ist Tom"), ("Tom is", "Er ist")], fresh
-    yield [("Tom , Tom , Tom", "Tom"), runs, ("Tomatoes", "Tomaten")], fresh
-    both = [
-        ("Tom likes Ann", "Ann gefällt Tom"),
-        ("Ann is in Tom 's Annex", "Ann ist in Toms Annex , Tom"),
-        ("Ann is in", "Ann ist in"),
-    ]
-    yield both, ["Ann", "Tom", *fresh]
-    yield [], fresh
-    people = ["Tom", "Ann", "Bo", "Eva"]
-    for size in (5, 7, 9):
-        pairs = [runs, runs, runs]
-        for _ in range(size):
-            a, b = random.choices(people, k=2)
-            subject = random.choice([a, a, a, "Jemand"])
-            pairs.append((f"{a} likes {b}", f"{b} gefällt {subject}"))
-        made_up = [a + b for a in "BDKLMNRS" for b in ("ana", "ilo", "umi")]
-        yield pairs, random.sample(made_up, len(made_up))
-
-
-def by_votes(pairs: Pairs, fresh: list[str], *, fault: str = "") -> Pairs:
-    def is_name(word: str) -> bool:
-        votes = [word in t.split() for s, t in pairs if word in s.split()]
-        lead = votes.count(True) - votes.count(False)
-        enough = lead >= 0 if fault == "half" else lead > 0
-        return word[0].isupper() and len(votes) > 1 and enough
-
-    result, used = [], 0
-    for source, target in pairs:
-        old = [source.split(), target.split()]
-        new = [list(side) for side in old]
-        used = 0 if fault == "restart" else used
-        for word in sorted(set(old[0]), key=old[0].index):
-            if is_name(word) and (word in old[1] or fault == "one side"):
-                read = new if fault == "chained" else old
-                for before, after in zip(read, new, strict=True):
-                    for i, each in enumerate(before):
-                        after[i] = fresh[used] if each == word else after[i]
-                used += 1
-        result.append((" ".join(new[0]), " ".join(new[1])))
-    return result
+def by_crossing_out(
+    translations: list[str],
+    references: list[str],
+    count: int,
+    *,
+    fault: str = "",
+) -> list[tuple[str, int]]:
+    if fault == "swapped":
+        translations, references = references, translations
+    if fault == "pooled":
+        translations, references = (
+            [" ".join(translations)],
+            [" ".join(references)],
+        )
+    missed = []
+    for translation, reference in zip(translations, references, strict=True):
+        unused = translation.split()
+        for word in reference.split():
+            if word not in unused:
+                missed.append(word)
+            elif fault != "once is enough":
+                unused.remove(word)
+    in_order = missed if fault == "ties" else sorted(missed)
+    return Counter(in_order).most_common(count)
 
 
 EXERCISES = [
@@ -235,37 +209,35 @@ EXERCISES = [
         ],
     ),
     Exercise(
-        "swap_names",
-        statement=SWAP_NAMES.strip(),
-        stub=my_swap_names,
-        solution=swap_names,
-        cases=swap_names_cases,
+        "missed_words",
+        statement=MISSED_WORDS.strip(),
+        stub=my_missed_words,
+        solution=missed_words,
+        cases=missed_words_cases,
         mistakes=[
             Mistake(
-                "one-side-changed",
-                partial(by_votes, fault="one side"),
-                "You replace a name that its target does not have. Is the "
-                "pair then known to be right?",
+                "sides-swapped",
+                partial(by_crossing_out, fault="swapped"),
+                "You count the extra words of the translations. We want the "
+                "words of the references that the translations lack.",
             ),
             Mistake(
-                "fresh-names-reused",
-                partial(by_votes, fault="restart"),
-                "Every pair starts again from the first fresh word, which "
-                "the model could learn by heart, like Tom. Which words are "
-                "still unused?",
+                "sentences-pooled",
+                partial(by_crossing_out, fault="pooled"),
+                "A word in one translation makes up for a miss in another. "
+                "Compare each translation with its own reference.",
             ),
             Mistake(
-                "replaced-twice",
-                partial(by_votes, fault="chained"),
-                "Two people end up with one name, because you replace a word "
-                "that you have just put in. Can all of a pair's names change "
-                "at once?",
+                "repeats-ignored",
+                partial(by_crossing_out, fault="once is enough"),
+                "You count no miss when the reference has a word twice and "
+                "the translation has it once.",
             ),
             Mistake(
-                "threshold-off-by-one",
-                partial(by_votes, fault="half"),
-                "You take a word for a name when exactly half of its pairs "
-                "copy it.",
+                "ties-unsorted",
+                partial(by_crossing_out, fault="ties"),
+                "Words with equal misses come in the order in which you met "
+                "them. Sort them by the word.",
             ),
         ],
     ),

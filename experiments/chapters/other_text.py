@@ -1,4 +1,4 @@
-"""Chapter 15's control: its `quick` run again, with only the text changed.
+"""Chapter 32's control: the `quick` run, with only the text changed.
 
 Run with: python -m experiments.chapters.other_text
 """

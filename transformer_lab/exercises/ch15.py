@@ -4,13 +4,40 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
-
-import torch
-from torch import Tensor
 
 from transformer_lab.exercises import Exercise, Mistake
-from transformer_lab.tokens import PAD
+
+Pairs = list[tuple[str, str]]
+
+
+def my_early_stop(losses: list[float], patience: int) -> int:
+    """The index of the validation loss whose model early stopping keeps.
+
+    Go through the losses in order. Stop once `patience` of them in a row are
+    not lower than the best so far. There is at least one loss.
+    """
+    raise NotImplementedError
+
+
+def early_stop(losses: list[float], patience: int) -> int:
+    best = 0
+    for index, loss in enumerate(losses):
+        if loss < losses[best]:
+            best = index
+        waited = index - best  # measurements since the best one
+        if waited == patience:
+            break
+    return best
+
+
+def early_stop_cases() -> Iterator[tuple[list[float], int]]:
+    for patience in (2, 3):
+        yield [3.0, 2.0, 2.5, 2.2, 1.5], patience
+    yield [5.0, 4.0, 4.5, 3.0, 3.5, 2.0, 2.5], 2
+    yield [3.0, 2.0, 2.0, 2.0, 1.0], 2
+    yield [1.0, 4.0, 0.5], 1
+    yield [1.0, 2.0, 3.0, 4.0, 0.5], 2
+    yield [4.0], 3
 
 
 def my_rarest_counts(sentences: list[str], training: list[str]) -> list[int]:
@@ -38,51 +65,97 @@ def rarest_counts_cases() -> Iterator[tuple[list[str], list[str]]]:
     yield ["a café", "runs, runs!"], ["a café, a dog runs.", "a café", "caf"]
 
 
-def my_orthogonal_step(gradient: Tensor) -> Tensor:
-    """Keep a matrix's directions, and set all its singular values to 1.
+def my_without_leaks(
+    training: list[tuple[str, str]], held_out: list[tuple[str, str]]
+) -> list[tuple[str, str]]:
+    """The training pairs, unchanged and in order, that do not leak.
 
-    gradient: (rows, columns), of full rank  ->  (rows, columns)
+    A pair leaks if its source matches a held-out source, or its target matches
+    a held-out target. Two sentences match if they have the same words in the
+    same order, whatever their capitals and punctuation.
     """
     raise NotImplementedError
 
 
-def orthogonal_step(gradient: Tensor) -> Tensor:
-    u, _, v_transposed = torch.linalg.svd(gradient, full_matrices=False)
-    return u @ v_transposed
+def without_leaks(
+    training: list[tuple[str, str]], held_out: list[tuple[str, str]]
+) -> list[tuple[str, str]]:
+    def words(text: str) -> tuple[str, ...]:
+        return tuple(re.findall(r"\w+", text.lower()))
+
+    sources = {words(source) for source, _ in held_out}
+    targets = {words(target) for _, target in held_out}
+    kept = []
+    for source, target in training:
+        if words(source) not in sources and words(target) not in targets:
+            kept.append((source, target))
+    return kept
 
 
-def orthogonal_step_cases() -> Iterator[tuple[Tensor]]:
-    yield (torch.tensor([[3.0, 1.0], [-1.0, 0.5]]),)
-    for shape in [(4, 4), (3, 5), (7, 2), (1, 3), (4, 1)]:
-        yield (torch.randn(shape),)
-
-
-def my_disagreement(first: Tensor, second: Tensor, labels: Tensor) -> Tensor:
-    """The mean of the two KL divergences, per label that is not PAD (0).
-
-    first, second: logits, (batch, length, vocabulary)
-    labels: (batch, length)  ->  ()
-    """
-    raise NotImplementedError
-
-
-def disagreement(first: Tensor, second: Tensor, labels: Tensor) -> Tensor:
-    log_p, log_q = first.log_softmax(dim=-1), second.log_softmax(dim=-1)
-    both_ways = ((log_p.exp() - log_q.exp()) * (log_p - log_q)).sum(dim=-1)
-    return both_ways[labels != PAD].mean() / 2
-
-
-def disagreement_cases() -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    first, second = torch.tensor([[[[0.0, 1, 3]]], [[[1.0, 1, 0]]]])
-    yield first, second, torch.tensor([[2]])
-    labels = torch.tensor([[4, 6, 5, 1, 3], [5, 3, PAD, PAD, PAD]])
-    yield torch.randn(2, 5, 7), torch.randn(2, 5, 7), labels
-    yield 100 * first, second, torch.tensor([[2]])
-    labels = torch.tensor([[4], [PAD], [1]])
-    yield torch.randn(3, 1, 5), torch.randn(3, 1, 5), labels
+def without_leaks_cases() -> Iterator[tuple[Pairs, Pairs]]:
+    hello, thanks = ("Hello.", "Hallo."), ("Thanks.", "Danke.")
+    yield [hello, thanks], [hello]
+    yield [thanks, ("Hello.", "Guten Tag."), ("Hi.", "Hallo.")], [hello]
+    yield [("hello.", "Tag."), thanks, ("Hi.", "Hallo!"), thanks], [hello]
+    sees = ("Tom sees Ann.", "Tom sieht Ann.")
+    yield [("Ann sees Tom.", "Ann sieht Tom."), thanks, sees], [hello, sees]
+    yield [thanks, hello], []
 
 
 # Wrong answers. Each changes one step of a right one.
+
+
+def _stop(losses: list[float], patience: int, *, fault: str = "") -> int:
+    best = waited = index = 0
+    for index, loss in enumerate(losses[1:], start=1):
+        waited += 1
+        if loss < losses[best] or (fault == "tie" and loss == losses[best]):
+            best, waited = index, waited - 1 if fault == "total" else 0
+        if fault == "previous" and loss < losses[index - 1]:
+            waited = 0
+        if waited == patience + (fault == "late"):
+            break
+    return index if fault == "last" else best
+
+
+STOP_MISTAKES = [
+    Mistake(
+        "never-stops",
+        lambda losses, patience: losses.index(min(losses)),
+        "You return the lowest loss of the whole list. A run that has "
+        "stopped never measures the later losses. Use `patience`.",
+    ),
+    Mistake(
+        "last-not-best",
+        partial(_stop, fault="last"),
+        "That is the index at which the run stops. We keep the model with "
+        "the lowest loss up to that point.",
+    ),
+    Mistake(
+        "threshold-off-by-one",
+        partial(_stop, fault="late"),
+        "You wait for one measurement too many. With a patience of 2, stop "
+        "at the second loss in a row that is not a new best.",
+    ),
+    Mistake(
+        "count-not-reset",
+        partial(_stop, fault="total"),
+        "You count all the losses that were not a new best. The count must "
+        "start again from 0 after each new best.",
+    ),
+    Mistake(
+        "compared-with-previous",
+        partial(_stop, fault="previous"),
+        "You go on waiting when a loss is lower than the one just before it. "
+        "Compare it with the best loss so far.",
+    ),
+    Mistake(
+        "tie-counts-as-better",
+        partial(_stop, fault="tie"),
+        "You take a loss that equals the best one as a new best. It must be "
+        "lower.",
+    ),
+]
 
 
 def _rarest(
@@ -103,18 +176,18 @@ COUNT_MISTAKES = [
     Mistake(
         "commonest-not-rarest",
         partial(_rarest, pick=max),
-        "Those are the counts of each sentence's commonest word.",
+        "Those are the counts of each sentence's most common word.",
     ),
     Mistake(
         "unseen-word-skipped",
         partial(_rarest, pick=lambda counts: min(filter(None, counts))),
-        "You pass over words that are not in the training text, and they "
+        "You skip words that are not in the training text, but they "
         "are the rarest of all. What is their count?",
     ),
     Mistake(
         "sentences-counted",
         partial(_rarest, counted=set),
-        "You count the training sentences that hold a word. A word that "
+        "You count the training sentences that contain a word. A word that "
         "occurs twice in one of them should count twice.",
     ),
     Mistake(
@@ -126,128 +199,63 @@ COUNT_MISTAKES = [
         "punctuation-kept",
         partial(_rarest, words=lambda text: text.lower().split()),
         'You count "runs." and "runs" as different words. Splitting at '
-        "spaces leaves the punctuation on.",
-    ),
-]
-
-STEP_MISTAKES = [
-    Mistake(
-        "singular-values-kept",
-        lambda gradient: gradient,
-        "That is the gradient again. Which of the three factors holds the "
-        "sizes of its directions?",
-    ),
-    *(
-        Mistake(
-            "only-rescaled",
-            partial(lambda norm, g: g / torch.linalg.norm(g, norm), norm),
-            "You shrink every direction by the same factor, so the strong "
-            "ones still drown the weak. Each needs a size of 1.",
-        )
-        for norm in ("fro", 2)
-    ),
-    Mistake(
-        "factor-transposed",
-        lambda g: (f := torch.linalg.svd(g, False)).U @ f.Vh.T,
-        "Your result points the wrong way. The third thing that "
-        "`torch.linalg.svd` returns is transposed already.",
-    ),
-    Mistake(
-        "full-factors",
-        lambda g: (f := torch.linalg.svd(g)).U @ f.Vh,
-        "This works for a square matrix only. For any other, one of your "
-        "factors has directions to spare: see `full_matrices`.",
+        "spaces does not remove the punctuation.",
     ),
 ]
 
 
-def _disagree(
-    first: Tensor,
-    second: Tensor,
-    labels: Tensor,
+def _leaks(
+    training: Pairs,
+    held_out: Pairs,
     *,
-    logs: Callable[[Tensor], Tensor] = lambda x: x.log_softmax(-1),
-    shares: tuple[float, float] = (0.5, 0.5),
-    reduce: Callable[[Tensor, Tensor], Tensor] = lambda x, r: x[r].mean(),
-) -> Tensor:
-    p, q = logs(first), logs(second)
-    there, back = (p.exp() * (p - q)).sum(-1), (q.exp() * (q - p)).sum(-1)
-    return reduce(shares[0] * there + shares[1] * back, labels != PAD)
+    form: Callable[[str], object] = lambda s: re.findall(r"\w+", s.lower()),
+    sides: tuple[int, ...] = (0, 1),
+    enough: Callable[[Iterable[bool]], bool] = any,
+) -> Pairs:
+    def match(a: tuple[str, str], b: tuple[str, str]) -> bool:
+        return enough(form(a[side]) == form(b[side]) for side in sides)
+
+    return [a for a in training if not any(match(a, b) for b in held_out)]
 
 
-def _at_the_label(first: Tensor, second: Tensor, labels: Tensor) -> Tensor:
-    def logs(logits: Tensor) -> Tensor:
-        return logits.log_softmax(-1).gather(-1, labels[..., None])
-
-    return _disagree(first, second, labels, logs=logs)
-
-
-def _over_vocabulary(
-    first: Tensor, second: Tensor, labels: Tensor, **faults: Any
-) -> Tensor:
-    return _disagree(first, second, labels, **faults) / first.size(-1)
-
-
-DISAGREEMENT_MISTAKES = [
-    *(
-        Mistake(
-            "one-way-divergence",
-            partial(_disagree, shares=shares),
-            "Swapping `first` and `second` changes your result. Neither "
-            "pass is the teacher: take the divergence both ways.",
-        )
-        for shares in [(1, 0), (0, 1)]
+LEAK_MISTAKES = [
+    Mistake(
+        "both-sides-required",
+        partial(_leaks, enough=all),
+        "You remove a pair only if both of its sides match. One matching "
+        "side is enough.",
     ),
     Mistake(
-        "sum-not-mean",
-        partial(_disagree, shares=(1, 1)),
-        "Your result is twice too large: it is the sum of the two "
-        "divergences.",
-    ),
-    Mistake(
-        "pad-in-loss",
-        partial(_disagree, reduce=lambda x, real: x.mean()),
-        "You count the padded positions too. What is `labels` for?",
-    ),
-    Mistake(
-        "pad-in-loss",
-        partial(_disagree, reduce=lambda x, real: (x * real).mean()),
-        "Padding adds nothing to your sum, but you still divide by it. How "
-        "many real labels are there?",
-    ),
-    Mistake(
-        "mean-over-vocabulary",
-        _over_vocabulary,
-        "Your result is too small by a factor of the vocabulary's size. A KL "
-        "divergence is a sum over the vocabulary, and `F.kl_div` by default "
-        "takes the mean of every entry. See its `reduction`.",
+        "sources-only",
+        partial(_leaks, sides=(0,)),
+        "You compare only the sources. A pair whose target matches a "
+        "held-out target leaks too.",
     ),
     *(
         Mistake(
-            "mean-over-vocabulary",
-            partial(_over_vocabulary, reduce=reduce),
-            "You take the mean of every entry, as `F.kl_div` does by default, "
-            "so you divide by the padding and by the vocabulary's size. Sum "
-            "over the vocabulary, then average over the real labels.",
+            "exact-match-only",
+            partial(_leaks, form=form),
+            'You take "Hello." and "hello!" for different sentences. Ignore '
+            "both the capitals and the punctuation.",
         )
-        for reduce in (lambda x, _: x.mean(), lambda x, r: (x * r).mean())
+        for form in (str, str.lower, partial(re.findall, r"\w+"))
     ),
     Mistake(
-        "label-only",
-        _at_the_label,
-        "You compare the two passes on the right token alone. They can "
-        "disagree about any token of the vocabulary.",
-    ),
-    Mistake(
-        "log-of-zero",
-        partial(_disagree, logs=lambda x: x.softmax(-1).log()),
-        "Very confident logits give a result that is not finite: a "
-        "probability rounds to 0 before you take its log. Can one call do "
-        "both steps?",
+        "word-order-ignored",
+        partial(_leaks, form=lambda s: set(re.findall(r"\w+", s.lower()))),
+        'You take "Tom sees Ann" and "Ann sees Tom" for the same sentence. '
+        "A set forgets the order of the words, and a tuple keeps it.",
     ),
 ]
 
 EXERCISES = [
+    Exercise(
+        "early_stop",
+        stub=my_early_stop,
+        solution=early_stop,
+        cases=early_stop_cases,
+        mistakes=STOP_MISTAKES,
+    ),
     Exercise(
         "rarest_counts",
         stub=my_rarest_counts,
@@ -256,19 +264,10 @@ EXERCISES = [
         mistakes=COUNT_MISTAKES,
     ),
     Exercise(
-        "orthogonal_step",
-        stub=my_orthogonal_step,
-        solution=orthogonal_step,
-        cases=orthogonal_step_cases,
-        gradients=False,
-        tolerance=1e-3,
-        mistakes=STEP_MISTAKES,
-    ),
-    Exercise(
-        "disagreement",
-        stub=my_disagreement,
-        solution=disagreement,
-        cases=disagreement_cases,
-        mistakes=DISAGREEMENT_MISTAKES,
+        "without_leaks",
+        stub=my_without_leaks,
+        solution=without_leaks,
+        cases=without_leaks_cases,
+        mistakes=LEAK_MISTAKES,
     ),
 ]

@@ -24,6 +24,11 @@ KEY_FILE = "assignment.json"
 # The sheet's columns, which no question may share a name with.
 COLUMNS = """submission student late chapter points possible practice notes
 comment run adjustment""".split()
+# The exercises and the graded problems of chapter 15 in formats 1 and 2.
+_EARLIER_15 = (
+    ["rarest_counts", "orthogonal_step", "disagreement"],
+    ["split_rare_pieces", "swap_names"],
+)
 _FIELDS = {"title": str, "chapter": str | int, "chapters": list}
 _FIELDS |= {"packages": list, "problems": list, "question": list}
 REQUIREMENT = re.compile(r"(\w[\w.-]*)([<>=!~]=?[\w.*]+,?)*")
@@ -67,11 +72,13 @@ def of_chapters(chapters: Iterable[str], format: int = FORMAT) -> Assignment:
     """The exercises as practice, and a point for each graded problem."""
     numbers, questions = list(chapters), []
     for number in numbers:
-        for exercise in catalogue.exercises(number):
-            questions.append(Question(exercise.name, practice=True))
+        exercises = [each.name for each in catalogue.exercises(number)]
+        problems = [each.name for each in catalogue.problems(number)]
+        if number == "15" and format < 3:
+            exercises, problems = _EARLIER_15
+        questions += [Question(name, practice=True) for name in exercises]
         # Format 1 handed out one problem with each chapter.
-        problems = catalogue.problems(number)[: 1 if format == 1 else None]
-        questions += [Question(problem.name) for problem in problems]
+        questions += map(Question, problems[: 1 if format == 1 else None])
     return Assignment(", ".join(numbers), questions, numbers)
 
 
