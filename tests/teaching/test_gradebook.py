@@ -34,7 +34,7 @@ def test_a_handout_shows_its_points_and_checks_the_instructors_problem(exam):
     student = nbformat.read(exam / "students/midterm.ipynb", 4)
     text = "\n".join(cell.source for cell in student.cells)
     assert "| `halved` | 1.5 |" in text and "(3 points)" in text
-    assert "Compute $A$" in text and "x * 0.5" not in text
+    assert "Compute the weights $A$" in text and "x * 0.5" not in text
     key = nbformat.read(exam / "key/midterm.ipynb", 4)
     NotebookClient(key).execute(cwd=exam)
     assert sum("Correct." in str(c.get("outputs")) for c in key.cells) == 2

@@ -68,9 +68,9 @@ def graded(tmp_path_factory):
         own[place] = own[place] | {"source": answer}
         files[f"{name}.ipynb"] = json.dumps({"cells": own})
 
-    # The chapter sets `bank_asks` in a loop, which is skipped at first.
+    # The chapter sets `bank_query` in a loop, which is skipped at first.
     handout(
-        "needs the chapter", POWERED.replace("POWER", "(len(bank_asks) / 4)")
+        "needs the chapter", POWERED.replace("POWER", "(len(bank_query) / 4)")
     )
     # The chapter's training stands above this answer, and would define it.
     cells.append({"cell_type": "code", "source": ""})

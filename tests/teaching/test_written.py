@@ -85,5 +85,5 @@ def test_a_browser_shows_the_image_and_loads_no_other(page, browser):
     tab = browser.new_page()
     tab.goto(page.as_uri())
     widths = tab.evaluate("[...document.images].map(i => i.naturalWidth)")
-    assert widths == [30, 0] and tab.title() == "Written answers"
+    assert widths == [30] and tab.title() == "Written answers"
     tab.close()

@@ -24,6 +24,12 @@ td, th { padding: 0 .5rem }
 </style>"""
 
 
+class _Markdown(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        """Only pasted images. Firefox loads files despite our policy."""
+        return url.startswith("data:image/")
+
+
 def _equation(latex: str, options: Any = None) -> str:
     try:
         if "\\def" in latex or "\\new" in latex:  # a macro may never end
@@ -39,7 +45,7 @@ def _equation(latex: str, options: Any = None) -> str:
 
 
 def page(grades: list[Grade]) -> bytes:
-    markdown = MarkdownIt("js-default").disable(["link", "autolink"])
+    markdown = _Markdown("js-default").disable(["link", "autolink"])
     markdown.use(amsmath_plugin, renderer=_equation)
     markdown.use(
         dollarmath_plugin,
