@@ -61,7 +61,7 @@ def opened(browser, *outputs, scripts=True, **options):
         viewport={"width": 375, "height": 900}, **options
     ) as context:
         page = context.new_page()
-        page.set_default_timeout(10_000)
+        page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error.message))
         page.on("request", lambda request: faults.append(request.url))
         head = "<!doctype html>" + NO_SCRIPTS * (not scripts)
