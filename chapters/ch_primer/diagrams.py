@@ -1,5 +1,7 @@
 """Diagrams for the primer, Tensors in PyTorch."""
 
+from typing import Any
+
 import torch
 
 from tools.drawing import SMALL, Box, Drawing
@@ -8,7 +10,14 @@ from transformer_lab.figures.palette import ACCENT
 BATCH = torch.arange(24).view(2, 3, 4)
 
 
-def _grid(sheet, x, y, entries, marked=False, cell_width=32) -> Box:
+def _grid(
+    sheet: Drawing,
+    x: float,
+    y: float,
+    entries: Any,
+    marked: Any = False,
+    cell_width: float = 32,
+) -> Box:
     """A matrix of entries, tinted where `marked` is true."""
     entries = entries.tolist() if torch.is_tensor(entries) else entries
     shades = 0.45 * torch.ones(len(entries), len(entries[0])) * marked

@@ -118,7 +118,8 @@ class Sentence:
         said = split_words(pieces, bool(RULES["loop"].search(self.text)))
         if not any(RULES["letter"].search(word.text) for word in said):
             said = [Word(word.text) for word in split_words([self.text])]
-        waiting, marks = list(self.hidden), []
+        waiting = list(self.hidden)
+        marks: list[str] = []
         words = [Word(" ")]
         for word in said:
             word.marks, last = len(marks), words[-1].text
