@@ -131,6 +131,7 @@ def run(options: argparse.Namespace) -> None:
     earlier = runs_of(start) if start else []
     trained.config["runs"] = [*earlier, summary(trained)]
     results = {
+        **summary(trained),
         "runs": trained.config["runs"],
         "sources": {
             name: {key: entry[key] for key in ("pairs", "words", "repeats")}

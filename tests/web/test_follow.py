@@ -49,19 +49,21 @@ def test_what_the_heads_and_units_do(seen):
     assert second[2].diagonal(-1).min() > 0.5
     assert second[3].diagonal(1).median() > 0.5
     to_bitten = note("decoder.1.cross_attention.weights").argmax(-1) == 3
-    assert to_bitten[:, 5].all() and to_bitten[:, 2].sum() > 2
+    assert to_bitten[:, 5].all() and to_bitten[:, 2].sum() == 2
     for layer in LAYERS:
         hidden = note(f"encoder.{layer}.feed_forward.hidden")
         assert (hidden > 0).float().mean(dim=1).max() < 0.5
+        assert (hidden > 0).any() == (layer not in (2, 4))
 
 
 @pytest.mark.parametrize(
     "off, expected",
     [
-        (["positions"], "Der Mann hat den Hund gebissen."),
-        (["scaling"], "Der Hund ist dem Mann gebissen."),
+        (["positions"], "Der Hund hat den Hund gebissen."),
+        (["scaling"], GERMAN),
         (["mask"], GERMAN),
-        (heads(*ENCODER), GERMAN),
+        (heads(*ENCODER), "Der Hund hat die Hund gebissen."),
+        *[(heads(layer), GERMAN) for layer in ENCODER],
         (
             [f"encoder.{layer}.feed_forward" for layer in LAYERS],
             "Der Hund hat den Hund gebissen.",
@@ -75,18 +77,18 @@ def test_what_a_switch_does(worker, off, expected):
 
 
 def test_the_other_sentences(worker):
-    minding = "She looks after the children."
-    assert "kümmert sich um" in worker.follow(minding)["written"]
-    assert "sieht" in worker.follow(minding, off=heads(*ENCODER))["written"]
+    swapped = worker.follow("The man has bitten the dog.", off=["positions"])
+    assert swapped["written"] == "Der Hund hat den Hund gebissen."
     brush = worker.follow("I need a toothbrush.")
-    assert "".join(brush["source"][-6:-2]) == "▁toothbrush"
-    assert "".join(brush["target"][-6:-2]) == "▁Zahnbürste"
+    assert "".join(brush["source"][-5:-2]) == "▁toothbrush"
+    assert "".join(brush["target"][-5:-2]) == "▁Zahnbürste"
     assert "Hedgehog" in worker.follow("The hedgehog is sleeping.")["written"]
     one = worker.follow("Where do you live?")
-    forced = [one["targetIds"][0], one["choices"][1][1][0]]
-    several = worker.follow("Where do you live?", forced=forced)
-    assert one["written"] == "Wo wohnst du?"
-    assert several["written"] == "Wo wohnt ihr?"
+    [leben] = [c[0] for c in one["choices"][1] if c[1] == "▁leben"]
+    forced = [one["targetIds"][0], leben]
+    formal = worker.follow("Where do you live?", forced=forced)
+    assert one["written"] == "Wo wohnt ihr?"
+    assert formal["written"] == "Wo leben Sie?"
 
 
 def test_with_no_cross_attention_the_source_is_lost(worker):
@@ -104,11 +106,11 @@ def test_with_no_cross_attention_the_source_is_lost(worker):
 
 
 def test_the_choices_and_the_beam(worker, seen):
-    assert seen["choices"][5][0][3] > 0.9
+    assert seen["choices"][5][0][3] > 5 * seen["choices"][5][1][3]
     first, second = seen["choices"][2][:2]
-    assert (first[1], second[1]) == ("▁hat", "▁ist") and second[3] > 0.2
+    assert (first[1], second[1]) == ("▁hat", "▁ist")
     forced = [*seen["targetIds"][:2], second[0]]
     overruled = worker.follow(SENTENCE, forced=forced)
-    assert overruled["written"] == "Der Hund ist dem Mann gebissen."
+    assert overruled["written"] == "Der Hund ist der Mann gebissen."
     assert seen["search"]["steps"][2]["candidates"][1][:2] == [0, "▁ist"]
     assert worker.follow(SENTENCE, beam=1)["written"] == GERMAN

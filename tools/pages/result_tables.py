@@ -51,9 +51,12 @@ def headline() -> str:
         count = recorded(f"train_{model}")["results"]["parameters"]
         return f"{count / 1e6:.1f}M parameters"
 
-    both = recorded("everyday")["results"]
+    default = recorded("everyday")["results"]["everyday"]
     sets = ("tatoeba", "multi30k", "newstest2014")
-    rival = recorded("shipped")["results"]["bahdanau"]["test2016"]
+    frozen = recorded("shipped")["results"]
+    caption, rival = (
+        frozen[n]["test2016"] for n in ("transformer", "bahdanau")
+    )
     top = recorded("best")["results"]
     wide = top["steps"]["joined"]["parameters"] / 1e6
     run = recorded("quick_en_de")
@@ -68,12 +71,14 @@ def headline() -> str:
         [
             [
                 f"The everyday model, {size('everyday')}: the default",
-                *(bleu(both["everyday"][name]) for name in sets),
+                *(bleu(default[name]) for name in sets),
             ],
             [
                 f"The caption model, {size('transformer')}, which the "
                 "chapters take apart",
-                *(bleu(both["transformer"][name]) for name in sets),
+                "",
+                bleu(caption),
+                "",
             ],
             [f"Its Bahdanau rival, {size('bahdanau')}", "", bleu(rival), ""],
             [
@@ -105,44 +110,98 @@ def everyday() -> str:
             title,
             _score(results["everyday"][name]["bleu"]),
             _score(results["everyday"][name]["chrf"]),
-            _score(results["transformer"][name]["bleu"]),
         ]
         for name, title in sets.items()
     ]
-    header = ["Set", "Cased BLEU", "chrF", "Caption model's BLEU"]
+    header = ["Set", "Cased BLEU", "chrF"]
     return table(header, rows) + _method("everyday")
+
+
+def everyday_sources() -> str:
+    run = recorded("train_everyday")["results"]
+    rows = [
+        [f"`{name}`", f"{e['pairs']:,}", f"{e['words']:,}", e["repeats"]]
+        for name, e in run["sources"].items()
+    ]
+    pairs, words = (
+        sum(each[key] for each in run["sources"].values())
+        for key in ("pairs", "words")
+    )
+    rows.append(["all", f"{pairs:,}", f"{words:,}", ""])
+    dropped = run["dropped_from_teacher"].items()
+    return (
+        table(["Source", "Pairs", "English words", "Times an epoch"], rows)
+        + "\n\nThe filter dropped these of the teacher's translations: "
+        + ", ".join(f"{count:,} ({fault})" for fault, count in dropped)
+        + "."
+    )
 
 
 def everyday_training() -> str:
     run = recorded("train_everyday")["results"]
-    history = read_config(SHIPPED / "everyday")["history"]
+    runs = [
+        [
+            number,
+            *(f"{each[key]:,}" for key in ("parameters", "steps", "tokens")),
+            f"{each['seconds'] / 60:.0f}",
+            each["trained_on"],
+        ]
+        for number, each in enumerate(run["runs"], start=1)
+    ]
+    config, found = read_config(SHIPPED / "everyday"), run["validation"]
+    full = found["float32_by_length_penalty"][str(config["length_penalty"])]
+    weights = {"32 bits": full, "8 bits, as shipped": found["in_8_bits"]}
+    bleus = [
+        [name, *(f"{bleu:.2f}" for bleu in each.values())]
+        for name, each in weights.items()
+    ]
+    history = config["history"]
     curve = zip(
         history["validation_steps"], history["validation_losses"], strict=True
     )
-    bleu = max(run["validation_bleu_by_length_penalty"].values())
+    header = ["Run", "Parameters", "Steps", "Target tokens", "Minutes", "On"]
+    return "\n\n".join(
+        [
+            table(header, runs),
+            table(["Validation BLEU", *full], bleus),
+            table(
+                ["Step of the last run", "Validation loss"],
+                [[f"{step:,}", f"{loss:.3f}"] for step, loss in curve],
+            ),
+        ]
+    ) + _method("train_everyday")
+
+
+def confidence() -> str:
+    sets = recorded("everyday")["results"]["everyday"]["chrf_by_confidence"]
+    names = "least sure", "second", "third", "fourth", "most sure"
+    rows = [
+        [name, *(fifths[number]["chrf"] for fifths in sets.values())]
+        for number, name in enumerate(names)
+    ]
+    return table(["Fifth of the sentences", *sets], rows)
+
+
+def _passes(name: str) -> str:
+    results = recorded("everyday")["results"]
+    kinds = results["everyday"][name]
+    counts = {kind: (e["passed"], e["of"]) for kind, e in kinds.items()}
+    passed, of = map(sum, zip(*counts.values(), strict=True))
+    rows = [[kind, "{} of {}".format(*n)] for kind, n in counts.items()]
+    seen = results["sources_seen_in_training"][name]
     return (
-        f"{run['parameters']:,} parameters, trained for {run['steps']:,} "
-        f"steps in {run['seconds'] / 60:.0f} minutes on {run['trained_on']}, "
-        f"to a validation BLEU of {bleu:.1f}.\n\n"
-    ) + table(
-        ["Step", "Validation loss"],
-        [[f"{step:,}", f"{loss:.3f}"] for step, loss in curve],
+        table(["Kind", "Passed"], [*rows, ["all", f"{passed} of {of}"]])
+        + f"\n\n{seen} of these sentences happen to be in the training text "
+        "of a run, but for case and punctuation."
     )
 
 
 def typed() -> str:
-    results = recorded("everyday")["results"]
-    models = [results[name]["typed"] for name in ("everyday", "transformer")]
-    rows = [
-        [kind, *("{passed} of {of}".format(**each[kind]) for each in models)]
-        for kind in models[0]
-    ]
-    seen = results["sources_seen_in_training"]["typed"]
-    return (
-        table(["Kind", "Everyday model", "Caption model"], rows)
-        + f"\n\n{seen} of these sentences happen to be in the training text, "
-        "but for case and punctuation."
-    )
+    return _passes("typed")
+
+
+def general() -> str:
+    return _passes("general")
 
 
 def transformer() -> str:
