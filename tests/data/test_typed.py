@@ -108,6 +108,16 @@ def balanced(text):
     return not marks
 
 
+def test_a_quotation_mark_opens_or_closes_as_it_was_typed():
+    rng, rules = random.Random(0), replace(GERMAN, quotes="„‟")
+    lines = [cases.marked_line(rng) for _ in range(500)]
+    for line in ["**{a} “{b}”**", "“**Go** <b>on</b>”", *lines]:
+        marks = "".join(rules._mask(line)[1])
+        expected = re.findall("[“”]", line)
+        found = re.findall("[„‟]", marks)
+        assert [m == "„" for m in found] == [m == "“" for m in expected], line
+
+
 def test_a_model_that_drops_repeats_and_shuffles_loses_no_structure():
     assert balanced("**(a)** <b>b</b>") and not balanced("(<b>a)</b>")
     structure = r"\{x\d+\}|\*\*|</?b>|\]\(u\)|[][()“”]"
