@@ -94,9 +94,12 @@ def train_for_a_while(
     device, steps = pick_device(options.device), options.steps
     large = device.type == "cuda" or options.gpu_settings
     recipe = ON_GPU if large else RECIPES["general"]
-    if options.rate:
-        settings = replace(recipe.settings, learning_rate=options.rate)
-        recipe = replace(recipe, settings=settings)
+    settings = replace(
+        recipe.settings,
+        learning_rate=options.rate or recipe.settings.learning_rate,
+        schedule=options.schedule or recipe.settings.schedule,
+    )
+    recipe = replace(recipe, settings=settings)
     if earlier := earlier_request(options.out):
         steps = steps or earlier["steps"]
     else:
@@ -133,6 +136,8 @@ def run(options: argparse.Namespace) -> None:
     # The weights carry a list of all the runs that made them.
     earlier = runs_of(start) if start else []
     trained.config["runs"] = [*earlier, summary(trained)]
+    parts = trained.model, trained.tokenizer, trained.config
+    model_folder.save(options.out, *parts)
     results = {
         **summary(trained),
         "runs": trained.config["runs"],
@@ -159,7 +164,6 @@ def run(options: argparse.Namespace) -> None:
     write(options.out)
     if results["promoted"]:
         write(options.results)
-        parts = trained.model, trained.tokenizer, trained.config
         model_folder.save(target, *parts, torch.int8)
 
 
@@ -172,6 +176,7 @@ def main() -> None:
     add("--corpus", type=Path, default=shards.FOLDER, help="its folder")
     add("--steps", type=int, help="default: the recipe's, or see --seconds")
     add("--rate", type=float, help="the peak learning rate")
+    add("--schedule", help="constant, for a run that another will finish")
     add("--seconds", type=float, default=GPU_SECONDS, help="of a GPU's steps")
     add("--gpu-settings", action="store_true", help="use them on a CPU too")
     add("--out", type=Path, default=Path("runs/shipped", NAME))
