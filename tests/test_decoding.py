@@ -87,6 +87,27 @@ def test_neither_the_batch_nor_the_cache_changes_a_translation(kind, beam):
     assert together == [generate(model, [s], beam, 3.0)[0] for s in SOURCES]
 
 
+def test_rows_may_follow_any_origins_whether_or_not_they_share_a_source():
+    model, source = build("pre").double(), pad(SOURCES[:3])
+    cached, plain = Stepper(model, source), Stepper(model, source, cache=False)
+    prefixes, kept = torch.empty(3, 0, dtype=torch.long), []
+    for origins in (
+        [0, 0, 1, 1, 2, 2],  # two rows for each source
+        [1, 0, 0, 2, 3, 3, 4, 5, 4],  # three
+        [8, 6, 1, 0],  # two, in another order, and a source leaves
+        [0, 2, 3],  # unequally many
+        [1, 0, 2, 0],  # the sources take turns
+        [0, 2, 1, 3],
+    ):
+        origins = torch.tensor(origins)
+        tokens = torch.randint(4, 20, (len(origins), 1))
+        prefixes = torch.cat([prefixes[origins], tokens], dim=1)
+        found = cached(prefixes, origins)
+        torch.testing.assert_close(found, plain(prefixes, origins))
+        kept.append(len(cached.memory))
+    assert kept == [3, 3, 2, 3, 4, 4]
+
+
 @torch.no_grad()
 def test_a_beam_of_one_is_greedy():
     model, source = build("post"), pad([s + [EOS] for s in SOURCES])

@@ -17,7 +17,8 @@ import torch
 from torch import Tensor
 
 from transformer_lab.data.batches import pad
-from transformer_lab.models.attention import Cache
+from transformer_lab.models.attention import Cache, MultiHeadAttention
+from transformer_lab.models.transformer import Transformer
 from transformer_lab.tokens import BOS, EOS, PAD, UNK
 
 Step = Callable[[Tensor, Tensor], Tensor]
@@ -122,13 +123,19 @@ class Stepper:
     def __init__(self, model: Any, source: Tensor, cache: bool = True) -> None:
         self.model = model
         self.memory, self.source_mask = model.encode(source)
-        self.sentences = torch.arange(len(source), device=source.device)
+        self.sources = torch.arange(len(source), device=source.device)
         self.cache: Cache | None = {} if cache else None
         self.cross_attentions = {
             module
             for name, module in model.named_modules()
             if name.endswith("cross_attention")
         }
+        # Another model may expect a row of memory for each row of the search.
+        usual = type(model) is Transformer and all(
+            type(module) is MultiHeadAttention and module.fused
+            for module in self.cross_attentions
+        )
+        self.can_share = cache and usual
 
     @torch.no_grad()
     def __call__(self, prefixes: Tensor, origins: Tensor) -> Tensor:
@@ -148,18 +155,23 @@ class Stepper:
 
     def _follow(self, origins: Tensor) -> None:
         """Reorder everything that is kept by row, as the search has."""
-        sentences = self.sentences[origins]
-        # Rows that swap within a sentence share what concerns its source.
-        moved = not torch.equal(sentences, self.sentences)
-        self.sentences = sentences
+        sources = self.sources[origins]  # each row's place in `memory`
+        kept, rows = sources.unique_consecutive(return_counts=True)
+        # Rows can share a source if every source has equally many.
+        if not (self.can_share and rows.min() == rows.max()):
+            kept, rows = sources, torch.ones_like(sources)
+        self.sources = torch.repeat_interleave(rows)
+        moved = kept.tolist() != list(range(len(self.memory)))
         if moved:
-            self.memory = self.memory.index_select(0, origins)
-            self.source_mask = self.source_mask.index_select(0, origins)
+            self.memory = self.memory.index_select(0, kept)
+            self.source_mask = self.source_mask.index_select(0, kept)
         if self.cache:
-            for module, kept in self.cache.items():
-                if moved or module not in self.cross_attentions:
+            for module, tensors in self.cache.items():
+                of_source = module in self.cross_attentions
+                if moved or not of_source:
+                    order = kept if of_source else origins
                     self.cache[module] = tuple(
-                        tensor.index_select(0, origins) for tensor in kept
+                        tensor.index_select(0, order) for tensor in tensors
                     )
 
 

@@ -97,7 +97,7 @@ def fastest_precision(
 
     On a CPU, a small model spends on converting what it gains on products.
     """
-    if device.type == "cpu" and parameters > 3_000_000:
+    if device.type == "cpu" and parameters > 1_000_000:
         if torch.cpu._is_avx512_bf16_supported():
             return torch.bfloat16
     if device.type == "cuda":

@@ -95,6 +95,20 @@ def test_a_sample_of_every_token_gives_the_exact_loss():
     torch.testing.assert_close(sampled_loss(model, BATCH, 0.1, 1), exact)
 
 
+def test_the_sampled_loss_of_a_large_batch_is_one_plain_cross_entropy():
+    """More tokens than one block, and a sample that has to be rounded up."""
+    torch.manual_seed(0)
+    model = Transformer(TransformerConfig(900, 16, 2, 16, 1, 1, dropout=0.0))
+    source, target, labels = torch.randint(4, 60, (3, 30, 20))
+    torch.manual_seed(1)
+    found = sampled_loss(model, (source, target, labels), 0.0, sampling=5)
+    torch.manual_seed(1)
+    counts = 5.0 * (torch.rand(900) < 0.2)
+    counts[labels] = 1
+    logits = model(source, target) + counts.log()
+    torch.testing.assert_close(found, torchs_loss(logits, labels, 0.0))
+
+
 @pytest.mark.parametrize("method", ["forward", "logits", "hook"])
 def test_training_goes_through_the_models_own_methods(method):
     model, expected = small(), small()

@@ -69,6 +69,11 @@ class MultiHeadAttention(Fusable):
 
         x: (batch, queries, width)    memory: (batch, keys, width)
         """
+        if cache is not None and memory is not None and len(memory) < len(x):
+            # A beam search has several rows for each source. They attend to
+            # the same keys, so they become one row with several queries.
+            joined = x.reshape(len(memory), -1, x.size(-1))
+            return self.forward(joined, memory, mask, cache).view_as(x)
         query = split_heads(self.query(x), self.heads)
         key, value = self._keys_and_values(x, memory, cache)
         if not self.fused:

@@ -1,5 +1,6 @@
 """What training makes small. Every loss here is a sum over real tokens."""
 
+import math
 from typing import Any
 
 import torch
@@ -8,6 +9,9 @@ from torch import Tensor, nn
 
 from transformer_lab.data.batches import Tensors
 from transformer_lab.tokens import PAD
+
+_BLOCK = 256  # tokens; the logits of so many stay in the processor's cache
+_ROUND = 128  # in bfloat16, a CPU compiles its product anew for each shape
 
 
 def smoothed_loss(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
@@ -60,11 +64,17 @@ def sampled_loss(
     labels = labels[real]  # (tokens,), and states is (tokens, width)
     drawn = torch.rand(len(table), device=table.device) * sampling < 1
     counts = (drawn * float(sampling)).index_fill(0, labels, 1)
-    scored = counts.nonzero()[:, 0]
-    rows = table.index_select(0, scored)
-    logits = F.linear(states, rows, counts[scored].log().to(rows))
+    # Tokens with a count of 0 round the number up, and change no result.
+    number = math.ceil(int(counts.count_nonzero()) / _ROUND) * _ROUND
+    scored = counts.argsort(descending=True)[:number].sort().values
+    rows, bias = table.index_select(0, scored), counts[scored].log().to(table)
     columns = torch.searchsorted(scored, labels)  # each label's, in `logits`
-    loss = F.cross_entropy(logits.float(), columns, reduction="sum")
     # Smoothing adds a share of (the label's logit - the mean of all logits).
     towards_label = rows.index_select(0, columns) - table.mean(dim=0)
-    return loss + smoothing * (states * towards_label).sum()
+    loss = smoothing * (states * towards_label).sum()
+    for block, right in zip(
+        states.split(_BLOCK), columns.split(_BLOCK), strict=True
+    ):
+        logits = F.linear(block, rows, bias).float()
+        loss = loss + F.cross_entropy(logits, right, reduction="sum")
+    return loss
