@@ -4,10 +4,11 @@ Imports are inside the functions, and after the checks that need none: torch
 takes seconds to load, and neither `--help` nor a mistyped name should wait.
 """
 
+import math
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from io import BufferedReader
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -55,15 +56,15 @@ def translate(
         stream = cast(BufferedReader, sys.stdin.buffer)
         groups = arriving_lines(stream, name, MAX_CHARACTERS)
     else:
-        if file.is_file():
-            # A file can be read twice: find its faults now, not in an hour.
-            for _ in _fitting(
-                file_lines(file, MAX_CHARACTERS), translator, name
-            ):
-                pass
+        groups = file_lines(file, MAX_CHARACTERS)
+    groups = _fitting(groups, translator, name)
+    if file and file.is_file():
+        # A file can be read twice: find its faults now, not in an hour.
+        for _ in groups:
+            pass
         groups = file_lines(file, MAX_CHARACTERS)
     done = 0
-    for lines in _fitting(groups, translator, name):
+    for lines in _in_parts(groups):
         found = _translated(translator, lines, beam, name, done)
         print(*found, sep="\n", flush=True)
         done += len(lines)
@@ -242,8 +243,8 @@ def _translated(
 
 def _fitting(
     groups: Iterable[list[str]], translator: "Translator", name: str
-) -> Iterable[list[str]]:
-    """Pass lines on in small groups, up to the first that is too long."""
+) -> Iterator[list[str]]:
+    """Pass groups of lines on, up to the first that is too long."""
     number = 0
     for group in groups:
         lines: list[str] = []
@@ -252,15 +253,18 @@ def _fitting(
             try:
                 translator.read(line, f"{name}, line {number}: the line")
             except LabError:
-                if lines:
-                    yield lines
+                yield lines
                 raise
             lines.append(line)
-            if len(lines) == LINES_AT_ONCE:
-                yield lines
-                lines = []
-        if lines:
-            yield lines
+        yield lines
+
+
+def _in_parts(groups: Iterable[list[str]]) -> Iterator[list[str]]:
+    """Cut each group into equal parts, since a small last part is slow."""
+    for group in groups:
+        size, parts = len(group), math.ceil(len(group) / LINES_AT_ONCE)
+        for part in range(parts):
+            yield group[size * part // parts : size * (part + 1) // parts]
 
 
 def _check_output(

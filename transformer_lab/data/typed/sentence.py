@@ -68,6 +68,8 @@ class Sentence:
 
     def lost_number(self, translation: str) -> bool:
         """Whether a number's digits, sign or separators were not copied."""
+        if not RULES["number"].search(self.text):
+            return False
         typed, written = (
             Counter(RULES["number"].findall(text.replace(" %", "%")))
             for text in (self.text, RULES["loop"].sub(r"\1", translation))
@@ -124,7 +126,10 @@ class Sentence:
 
     def _repaired(self, pieces: list[str]) -> tuple[list[Word], list[str]]:
         """The words with no loop and each placeholder once, and the marks."""
-        said = split_words(pieces, bool(RULES["loop"].search(self.text)))
+        loops = RULES["loop"].search  # slow, and a translation seldom has one
+        said = split_words(
+            pieces, not loops("".join(pieces)) or bool(loops(self.text))
+        )
         if not any(RULES["letter"].search(word.text) for word in said):
             said = [Word(word.text) for word in split_words([self.text])]
         waiting = list(self.hidden)
