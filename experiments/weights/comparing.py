@@ -12,21 +12,22 @@ from transformer_lab.errors import CutShort
 from transformer_lab.metrics import score
 from transformer_lab.model_folder import quantise
 
-PENALTIES = (0.6, 1.0, 1.4)
+PENALTIES = (1.0, 1.4, 2.0)
 MOST = 1000  # evenly spaced pairs of each set
 
 
 def bleus(
-    translator: Translator, sets: dict[str, list[Pair]]
+    translator: Translator, sets: dict[str, list[Pair]], beam: int = 5
 ) -> dict[str, float]:
-    """Cased sacreBLEU with a beam of 5, for each set and as their mean."""
+    """Cased sacreBLEU, for each set and as their mean."""
     found = {}
     for name, pairs in sets.items():
         english, german = zip(
             *pairs[:: max(len(pairs) // MOST, 1)], strict=True
         )
         with warnings.catch_warnings(action="ignore", category=CutShort):
-            found[name] = score(translator.translate(english), german).bleu
+            translated = translator.translate(english, beam)
+        found[name] = score(translated, german).bleu
     found["mean"] = mean(found.values())
     return {name: round(bleu, 2) for name, bleu in found.items()}
 

@@ -30,7 +30,8 @@ from transformer_lab.files import write_whole
 HERE = Path(__file__).parent
 # How often a source comes in one epoch, where that is not once. The teacher
 # translates worse than people do, so their pairs count more.
-REPEATS = {"tatoeba": 2, "multi30k": 2, "news": 2, "written": 5}
+REPEATS = {"tatoeba": 3, "multi30k": 2, "news": 2}
+REPEATS |= {"written": 4, "written_news": 3}
 DRILLS, PHRASES, MESSAGES = 18_000, 45_000, 25_000  # pairs, at most
 # With a tenth as many, the model kept each job's most common gender.
 JOB_DRILLS = 45_000
@@ -78,9 +79,9 @@ def _cleaned(pairs: list[Pair]) -> list[Pair]:
     return [(clean(english), clean(german)) for english, german in pairs]
 
 
-def _written() -> Iterator[Pair]:
-    """Pairs on study, computing and everyday life, by a language model."""
-    for path in sorted((HERE / "written").glob("*.tsv")):
+def _written(folder: str) -> Iterator[Pair]:
+    """Pairs that a language model wrote."""
+    for path in sorted((HERE / folder).glob("*.tsv")):
         for line in path.read_text("utf-8").splitlines():
             english, german = line.split("\t")
             yield english, german
@@ -118,7 +119,9 @@ def sources(dropped: Counter[str]) -> dict[str, list[Pair]]:
     for name in teacher.PRIORITY:
         pairs = teacher.translated(name)
         found[f"taught_{name}"] = filters.filtered(pairs, known, dropped)
-    found["written"], found["drills"] = list(_written()), drills(DRILLS)
+    for name in ("written", "written_news"):
+        found[name] = list(_written(name))
+    found["drills"] = drills(DRILLS)
     others = [pair for pairs in found.values() for pair in pairs]
     found["dictionary_phrases"] = _useful_phrases(others)
     return found | {"job_drills": drills(JOB_DRILLS, 1, "jobs")}

@@ -60,11 +60,14 @@ def validation_sets(folder: Path = FOLDER) -> dict[str, list[Pair]]:
     return {name: read(entry, folder) for name, entry in entries.items()}
 
 
-def load(folder: Path = FOLDER) -> Corpus:
-    """Each source as often as the manifest repeats it, in a fixed order."""
+def load(
+    folder: Path = FOLDER, repeats: dict[str, int] | None = None
+) -> Corpus:
+    """Each source as often as `repeats`, or else the manifest, says."""
     train, validation = [], []
-    for entry in manifest(folder)["train"].values():
-        train += read(entry, folder) * entry["repeats"]
+    for name, entry in manifest(folder)["train"].items():
+        times = (repeats or {}).get(name, entry["repeats"])
+        train += read(entry, folder) * times
     for pairs in validation_sets(folder).values():
         validation += pairs[::3]  # enough to watch the loss
     random.Random(0).shuffle(train)
