@@ -161,6 +161,18 @@ def everyday_training() -> str:
     return "\n\n".join(tables) + _method("train_everyday")
 
 
+def everyday_choices() -> str:
+    results = recorded("everyday_choices")["results"]
+    titles = {"mixes": "Times an epoch", "teachers": "Teacher"}
+    tables = []
+    for key, title in titles.items():
+        rows = [[name, *row.values()] for name, row in results[key].items()]
+        columns = next(iter(results[key].values()))
+        names = [column.replace("_", " ") for column in columns]
+        tables.append(table([title, *names], rows))
+    return "\n\n".join(tables) + _method("everyday_choices")
+
+
 def confidence() -> str:
     sets = recorded("everyday")["results"]["everyday"]["chrf_by_confidence"]
     names = "least sure", "second", "third", "fourth", "most sure"
