@@ -108,6 +108,21 @@ def test_rows_may_follow_any_origins_whether_or_not_they_share_a_source():
     assert kept == [3, 3, 2, 3, 4, 4]
 
 
+@pytest.mark.parametrize("part", ["", "cross_attention"])
+def test_a_subclass_gets_a_row_of_memory_for_each_row(part):
+    model = build("pre").double()
+    expected = generate(model, SOURCES, 4)
+    module = model.decoder[0].get_submodule(part)
+
+    class Own(type(module)):
+        def forward(self, x, memory, *rest):
+            assert len(x) == len(memory)
+            return super().forward(x, memory, *rest)
+
+    module.__class__ = Own
+    assert generate(model, SOURCES, 4) == expected
+
+
 @torch.no_grad()
 def test_a_beam_of_one_is_greedy():
     model, source = build("post"), pad([s + [EOS] for s in SOURCES])

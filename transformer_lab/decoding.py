@@ -18,6 +18,7 @@ from torch import Tensor
 
 from transformer_lab.data.batches import pad
 from transformer_lab.models.attention import Cache, MultiHeadAttention
+from transformer_lab.models.layers import DecoderLayer
 from transformer_lab.models.transformer import Transformer
 from transformer_lab.tokens import BOS, EOS, PAD, UNK
 
@@ -130,12 +131,7 @@ class Stepper:
             for name, module in model.named_modules()
             if name.endswith("cross_attention")
         }
-        # Another model may expect a row of memory for each row of the search.
-        usual = type(model) is Transformer and all(
-            type(module) is MultiHeadAttention and module.fused
-            for module in self.cross_attentions
-        )
-        self.can_share = cache and usual
+        self.can_share = cache and _shares_sources(model)
 
     @torch.no_grad()
     def __call__(self, prefixes: Tensor, origins: Tensor) -> Tensor:
@@ -173,6 +169,17 @@ class Stepper:
                     self.cache[module] = tuple(
                         tensor.index_select(0, order) for tensor in tensors
                     )
+
+
+def _shares_sources(model: Any) -> bool:
+    """A model with other parts may expect a row of memory for every row."""
+    return type(model) is Transformer and all(
+        type(layer) is DecoderLayer
+        and type(attention := layer.cross_attention) is MultiHeadAttention
+        and attention.fused
+        and "forward" not in vars(attention)  # replaced on this one object
+        for layer in model.decoder
+    )
 
 
 def length_limit(source: Sequence[int], ratio: float) -> int:
