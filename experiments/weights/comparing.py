@@ -12,7 +12,9 @@ from transformer_lab.errors import CutShort
 from transformer_lab.metrics import score
 from transformer_lab.model_folder import quantise
 
-PENALTIES = (1.0, 1.4, 2.0)
+# At 2.0, BLEU rises a little more, but only because translations get longer:
+# some then repeat or invent a clause.
+PENALTIES = (0.6, 1.0, 1.4)
 MOST = 1000  # evenly spaced pairs of each set
 
 

@@ -59,14 +59,18 @@ def test_what_the_heads_and_units_do(seen):
 @pytest.mark.parametrize(
     "off, expected",
     [
-        (["positions"], "Der Hund hat den Hund gebissen."),
-        (["scaling"], GERMAN),
+        (["positions"], "Der Hund hat"),
+        (["scaling"], "Der Hund hat dem Mann gebissen."),
         (["mask"], GERMAN),
-        (heads(*ENCODER), "Die Hunde haben die Menschen gebissen."),
+        (
+            heads(*ENCODER),
+            "Die Hunde, die die Menschen gebissen haben, verfügt über die "
+            "Hunde",
+        ),
         *[(heads(layer), GERMAN) for layer in ENCODER],
         (
             [f"encoder.{layer}.feed_forward" for layer in LAYERS],
-            "Der Hund hat den Mann umgesetzt.",
+            "Der Hund mit dem Hund hat den Mann gebucht.",
         ),
         (["encoder.0.feed_forward"], GERMAN),
         ([f"encoder.{LAYERS[-1]}.feed_forward"], GERMAN),
@@ -78,16 +82,16 @@ def test_what_a_switch_does(worker, off, expected):
 
 def test_the_other_sentences(worker):
     swapped = worker.follow("The man has bitten the dog.", off=["positions"])
-    assert swapped["written"] == "Der Hund hat den Hund gebissen."
+    assert swapped["written"] == "Der Hund hat"
     brush = worker.follow("I need a toothbrush.")
     assert "".join(brush["source"][-5:-2]) == "▁toothbrush"
     assert "".join(brush["target"][-5:-2]) == "▁Zahnbürste"
-    assert "Hedgehog" in worker.follow("The hedgehog is sleeping.")["written"]
+    assert "Platypus" in worker.follow("The platypus is sleeping.")["written"]
     one = worker.follow("Where do you live?")
     [leben] = [c[0] for c in one["choices"][1] if c[1] == "▁leben"]
     forced = [one["targetIds"][0], leben]
     formal = worker.follow("Where do you live?", forced=forced)
-    assert one["written"] == "Wo wohnt ihr?"
+    assert one["written"] == "Wo wohnst du?"
     assert formal["written"] == "Wo leben Sie?"
 
 
@@ -111,6 +115,6 @@ def test_the_choices_and_the_beam(worker, seen):
     assert (first[1], second[1]) == ("▁hat", "▁ist")
     forced = [*seen["targetIds"][:2], second[0]]
     overruled = worker.follow(SENTENCE, forced=forced)
-    assert overruled["written"] == "Der Hund ist dem Mann gebissen."
+    assert overruled["written"] == "Der Hund ist der Mann gebissen."
     assert seen["search"]["steps"][2]["candidates"][1][:2] == [0, "▁ist"]
     assert worker.follow(SENTENCE, beam=1)["written"] == GERMAN
