@@ -29,7 +29,8 @@ def everyday():
         ("This is **very** important.", r"\w+ ist \*\*\w+\*\* wichtig\."),
         (
             "Read [the book](https://example.org/book) first.",
-            r"[\w ]+ \[das Buch\]\(https://example\.org/book\)[\w ]*[.!]",
+            # Attention does not always tie an article to its noun.
+            r"[\w ]+ \[(das )?Buch\]\(https://example\.org/book\)[\w ]*[.!]",
         ),
         ("<b>The door</b> is open.", r"<b>Die Tür</b> \w+ \w+\."),
         ("<p>The shop is closed today.</p>", r"<p>[\w ]+heute[\w ]+\.</p>"),

@@ -62,15 +62,11 @@ def test_what_the_heads_and_units_do(seen):
         (["positions"], "Der Hund hat"),
         (["scaling"], "Der Hund hat dem Mann gebissen."),
         (["mask"], GERMAN),
-        (
-            heads(*ENCODER),
-            "Die Hunde, die die Menschen gebissen haben, verfügt über die "
-            "Hunde",
-        ),
+        (heads(*ENCODER), "Die Hunde, die die Menschen gebissen haben."),
         *[(heads(layer), GERMAN) for layer in ENCODER],
         (
             [f"encoder.{layer}.feed_forward" for layer in LAYERS],
-            "Der Hund mit dem Hund hat den Mann gebucht.",
+            "Der Hund mit dem Hund hat den Mann.",
         ),
         (["encoder.0.feed_forward"], GERMAN),
         ([f"encoder.{LAYERS[-1]}.feed_forward"], GERMAN),

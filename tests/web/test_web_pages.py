@@ -214,7 +214,7 @@ def test_lines_stay_lines_and_come_back_after_reload_and_back(
         page.evaluate("addEventListener('unload', () => {})")
         page.get_by_role("link", name="Follow a sentence").click()
         page.wait_for_url("**/follow.html")
-        page.evaluate("history.back()")
+        page.evaluate("setTimeout(() => history.back(), 50)")
         expect(page.locator("h1")).to_have_text("Translate")
         expect(page.locator("textarea")).to_have_value("\n".join(lines))
         expect(result).to_have_js_property("innerText", expected)
