@@ -37,6 +37,7 @@ from transformer_lab.training import RECIPES, train
 from transformer_lab.translator import ENGINES, Translator
 
 SEED = 0
+BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 
 
 def training(pairs: int, folder: Path) -> dict[str, Any]:
@@ -59,7 +60,7 @@ def training(pairs: int, folder: Path) -> dict[str, Any]:
         "ours, Muon": replace(quick, sampling=1),
         "ours, Muon, sampled softmax": quick,
     }
-    if torch.cpu._is_avx512_bf16_supported():
+    if BFLOAT16:
         variants["the same in bfloat16"] = replace(quick, precision="bfloat16")
     for name, settings in variants.items():
         # From the whole corpus, as a real run buckets it. JoeyNMT does not
@@ -152,7 +153,8 @@ def main() -> None:
         }
     torch.set_num_threads(threads)
     print(results)
-    record("speed", results, started, [SEED])
+    # The ratios differ between the two kinds of processor, so both are kept.
+    record("speed" if BFLOAT16 else "speed_no_bf16", results, started, [SEED])
 
 
 if __name__ == "__main__":
