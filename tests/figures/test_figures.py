@@ -151,6 +151,14 @@ def test_table_rounds_and_aligns(outputs):
     ]
 
 
+def test_a_column_has_commas_throughout_or_not_at_all(outputs):
+    figures.table([[2014, 6571], [2017, 12474]], ["year", "rate"])
+    assert outputs[0][0]["text/plain"].splitlines()[1:] == [
+        "2014   6,571",
+        "2017  12,474",
+    ]
+
+
 def test_tokens_stay_text_in_tables(outputs):
     figures.table([AWKWARD], AWKWARD)
     page = Page(outputs[0][0]["text/html"])

@@ -27,8 +27,9 @@ def table(
         all(_is_number(row[index]) for row in values)
         for index in range(len(columns))
     ]
+    cells = [_format(column, digits) for column in zip(*values, strict=True)]
     lines = [[str(column) for column in columns]]
-    lines += [[_format(value, digits) for value in row] for row in values]
+    lines += map(list, zip(*cells, strict=True))
     publish(
         {
             "text/html": _html(lines, numeric),
@@ -49,12 +50,18 @@ def _is_number(value: Any) -> bool:
     )
 
 
-def _format(value: Any, digits: int) -> str:
-    if isinstance(value, bool) or not isinstance(value, Real):
-        return str(value)
-    if isinstance(value, Integral):
-        return f"{value:,}" if abs(int(value)) >= 10_000 else str(value)
-    return f"{value:z,.{digits}f}"
+def _format(column: Sequence[Any], digits: int) -> list[str]:
+    """Whole numbers get commas if one has five digits, so years get none."""
+    large = any(isinstance(x, Integral) and abs(int(x)) > 9999 for x in column)
+
+    def text(value: Any) -> str:
+        if isinstance(value, bool) or not isinstance(value, Real):
+            return str(value)
+        if isinstance(value, Integral):
+            return f"{value:,}" if large else str(value)
+        return f"{value:z,.{digits}f}"
+
+    return [text(value) for value in column]
 
 
 def _html(lines: list[list[str]], numeric: list[bool]) -> str:
