@@ -274,6 +274,18 @@ def test_precision_follows_the_card(monkeypatch, capability, dtype):
     assert devices.fastest_precision(torch.device("cuda")) == dtype
 
 
+@pytest.mark.parametrize("native", [True, False])
+def test_a_cpu_uses_bfloat16_only_for_large_models(monkeypatch, native):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    found = {}
+    for name in ("quick", "everyday"):
+        model = Transformer(RECIPES[name].model)
+        size = sum(p.numel() for p in model.parameters())
+        found[name] = devices.fastest_precision(torch.device("cpu"), size)
+    assert found["quick"] == torch.float32
+    assert (found["everyday"] == torch.bfloat16) == native
+
+
 @pytest.mark.parametrize(
     "cuda, mps, expected",
     [(True, True, "cuda"), (False, True, "cpu"), (False, False, "cpu")],
