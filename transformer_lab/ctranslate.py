@@ -19,7 +19,7 @@ from transformer_lab.model_folder import TOKENIZER, Model
 from transformer_lab.models import Transformer
 from transformer_lab.tokens import BOS, PAD, UNK
 
-_BATCH = 32  # sentences
+_BATCH = {"cpu": 16, "cuda": 32}  # sentences; more were slower on a CPU
 _POSITIONS = LONGEST + 11  # the highest length limit, and EOS
 _MARK = "written_by", "transformer-lab export"  # in CTranslate2's config.json
 
@@ -59,14 +59,13 @@ class Engine:
         if not sources:
             return []
         limits = [length_limit(source, ratio) for source in sources]
+        share = math.ceil(len(sources) / self.workers)
         # CTranslate2 has another length penalty than the one that the model
         # was tuned with. So it searches with none, and we choose the winner.
         with self._explained():
             results = self.library.translate_batch(
                 [self.tokenizer.pieces(source) for source in sources],
-                max_batch_size=min(
-                    _BATCH, math.ceil(len(sources) / self.workers)
-                ),
+                max_batch_size=min(_BATCH[self.device.type], share),
                 beam_size=beam,
                 num_hypotheses=beam if alpha else 1,
                 length_penalty=0,
