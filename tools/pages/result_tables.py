@@ -5,7 +5,7 @@ from typing import Any
 
 from tools.pages.markdown import table
 from transformer_lab.model_folder import read_config
-from transformer_lab.results import FOLDER, recorded
+from transformer_lab.results import recorded
 from transformer_lab.translator import SHIPPED
 
 SPLITS = {
@@ -245,62 +245,68 @@ def quick() -> str:
     return table(["Direction", "Cased BLEU", "chrF", "Cost", "On"], rows)
 
 
-def speed() -> str:
-    results, tables = recorded("speed")["results"], []
-    for title, rates, peer in [
-        (
-            "Training: target tokens a second",
-            results["training"]["target_tokens_a_second"],
-            "JoeyNMT, AdamW",
-        ),
-        (
-            "Beam search: sentences a second",
-            results["search"]["sentences_a_second"],
-            "JoeyNMT",
-        ),
-    ]:
-        rows = [
-            [name, f"{rate:,}", f"{rate / rates[peer]:.1f}"]
-            for name, rate in rates.items()
+def _races() -> dict[str, Any]:
+    """The speed benchmark's results, on each kind of processor."""
+    names = {"With BF16": "speed", "Without": "speed_no_bf16"}
+    return {cpu: recorded(name)["results"] for cpu, name in names.items()}
+
+
+def _beside(title: str, rates: dict[str, dict[str, float]], peer: str) -> str:
+    """Each processor's rates, and their ratios to the peer's in that run."""
+    names = dict.fromkeys(name for run in rates.values() for name in run)
+    rows = [
+        [
+            name,
+            *(
+                f"{run[name]:,.0f} ({run[name] / run[peer]:.2f})"
+                if name in run
+                else ""
+                for run in rates.values()
+            ),
         ]
-        tables.append(table(["", title, "Times JoeyNMT"], rows))
-    search, versions = results["search"], results["versions"]
-    same = search["same_translation_as_ours"]
+        for name in names
+    ]
+    return table([title, *rates], rows)
+
+
+def speed() -> str:
+    races = _races()
+    training = _beside(
+        "Training: target tokens a second (times JoeyNMT)",
+        {k: r["training"]["target_tokens_a_second"] for k, r in races.items()},
+        "JoeyNMT, AdamW",
+    )
+    search = _beside(
+        "Beam search: sentences a second (times CTranslate2)",
+        {k: r["search"]["sentences_a_second"] for k, r in races.items()},
+        "CTranslate2",
+    )
+    first = recorded("speed")["results"]
+    same = first["search"]["same_translation_as_ours"]
     return (
-        "\n\n".join(tables)
-        + f"\n\nOf {search['sentences']} translations, CTranslate2 "
-        f"{versions['ctranslate2']} agrees with ours on "
-        f"{same['CTranslate2']}, and JoeyNMT {versions['joeynmt']} on "
-        f"{same['JoeyNMT']}." + _method("speed")
+        f"{training}\n\n{search}\n\nOf {first['search']['sentences']} "
+        f"translations, CTranslate2 {first['versions']['ctranslate2']} agrees "
+        f"with ours on {same['CTranslate2']}, and JoeyNMT "
+        f"{first['versions']['joeynmt']} on {same['JoeyNMT']}."
+        + _method("speed")
     )
 
 
-def _unrecorded(module: str) -> str:
-    return f"To record this, run `python -m {module}`."
-
-
 def engines() -> str:
-    results = recorded("speed")["results"].get("engines")
-    if not results:
-        return _unrecorded("experiments.benchmarks.speed")
-    default = results["by_engine"]["torch"]["seconds"]
-    rows = [
-        [
-            f"`{name}`",
-            f"{results['lines'] / run['seconds']:.0f}",
-            f"{default / run['seconds']:.1f}",
-            f"{run['bleu']:.2f}",
-        ]
-        for name, run in results["by_engine"].items()
-    ]
-    lines = f"{results['lines']:,} lines"
-    header = [lines, "Lines a second", "Times the default", "Cased BLEU"]
-    return table(header, rows) + _method("speed")
+    rates = {}
+    for cpu, race in _races().items():
+        lines, runs = race["engines"]["lines"], race["engines"]["by_engine"]
+        rates[cpu] = {f"`{k}`": lines / r["seconds"] for k, r in runs.items()}
+    runs = recorded("speed")["results"]["engines"]["by_engine"]
+    bleus = (f"{run['bleu']:.2f} with `{k}`" for k, run in runs.items())
+    return (
+        _beside("Lines a second (times the default)", rates, "`torch`")
+        + f"\n\nCased BLEU on these {lines:,} lines is {' and '.join(bleus)}."
+        + _method("speed")
+    )
 
 
 def interfaces() -> str:
-    if not (FOLDER / "interfaces.json").exists():
-        return _unrecorded("experiments.benchmarks.interfaces")
     results = recorded("interfaces")["results"]
     checks = results["checks"]
     answers = "a first, wrong answer", "a right answer after it"
@@ -357,8 +363,6 @@ def scaling() -> str:
 
 
 def scaling_wmt14() -> str:
-    if not (FOLDER / "scaling_wmt14.json").exists():
-        return _unrecorded("experiments.benchmarks.scaling --wmt14")
     results = recorded("scaling_wmt14")["results"]
     return (
         f"{results['steps']} steps on {results['pairs']:,} pairs, with "
