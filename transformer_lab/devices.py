@@ -96,7 +96,7 @@ def fastest_precision(
     """The narrowest type that the device multiplies natively.
 
     On a CPU, a small model gains only about a tenth, as it must convert every
-    tensor, and it needs three times the memory.
+    tensor, and it needs more than twice the memory.
     """
     if device.type == "cpu" and parameters > 3_000_000:
         if torch.cpu._is_avx512_bf16_supported():
