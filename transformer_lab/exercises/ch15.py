@@ -13,8 +13,9 @@ Pairs = list[tuple[str, str]]
 def my_early_stop(losses: list[float], patience: int) -> int:
     """The index of the validation loss whose model early stopping keeps.
 
-    Go through the losses in order. Stop once `patience` of them in a row are
-    not lower than the best so far. There is at least one loss.
+    Go through the losses in order. Stop when `patience` losses, one after
+    another, are not lower than the best so far. Return the index of that best
+    loss. There is at least one loss.
     """
     raise NotImplementedError
 
@@ -43,8 +44,8 @@ def early_stop_cases() -> Iterator[tuple[list[float], int]]:
 def my_rarest_counts(sentences: list[str], training: list[str]) -> list[int]:
     """For each sentence, how often its rarest word occurs in `training`.
 
-    A word is a run of letters, digits or underscores, whatever their case.
-    Every sentence has at least one.
+    A word is a sequence of letters, digits or underscores. "Dog" and "dog" are
+    the same word. Every sentence has at least one word.
     """
     raise NotImplementedError
 
@@ -100,6 +101,7 @@ def without_leaks_cases() -> Iterator[tuple[Pairs, Pairs]]:
     sees = ("Tom sees Ann.", "Tom sieht Ann.")
     yield [("Ann sees Tom.", "Ann sieht Tom."), thanks, sees], [hello, sees]
     yield [thanks, hello], []
+    yield [("Gift", "Geschenk")], [("Poison", "Gift")]
 
 
 # Wrong answers. Each changes one step of a right one.
@@ -245,6 +247,14 @@ LEAK_MISTAKES = [
         partial(_leaks, form=lambda s: set(re.findall(r"\w+", s.lower()))),
         'You take "Tom sees Ann" and "Ann sees Tom" for the same sentence. '
         "A set forgets the order of the words, and a tuple keeps it.",
+    ),
+    Mistake(
+        "languages-mixed",
+        lambda training, held_out: _leaks(
+            training, held_out + [(b, a) for a, b in held_out]
+        ),
+        "You compare sources with targets too. Keep the two languages apart: "
+        'the German word "Gift" means "poison".',
     ),
 ]
 

@@ -17,7 +17,7 @@ def my_pair_fault(english: str, german: str) -> str | None:
     "copied": the two texts are equal, apart from capitals.
     "length": either text has more than twice the characters of the other.
     "numbers": the texts do not have the same numbers, each equally often.
-    A number is a run of digits, after all "." and "," have been removed.
+    A number is a sequence of digits, after every "." and "," is removed.
     """
     raise NotImplementedError
 
@@ -94,7 +94,7 @@ def my_job_gender(
 
     "masculine" if it has a word from `masculine` and none from `feminine`,
     "feminine" for the opposite, and otherwise "unclear".
-    A word is a run of letters. Capitals matter.
+    A word is a sequence of letters, such as a, ä and ß. Capitals matter.
     """
     raise NotImplementedError
 

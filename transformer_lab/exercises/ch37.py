@@ -173,6 +173,12 @@ PMI_MISTAKES = [
         "All your values are 0. That happens if you use counts in the "
         "formula. Each probability is a count divided by the number of pairs.",
     ),
+    Mistake(
+        "one-count-not-divided",
+        lambda e, g: (_ratio(e, g) * len(e)).log().clamp(min=0),
+        "Your values are too large. `english.T @ german` gives counts. Divide "
+        "them by the number of pairs to get P(a, b).",
+    ),
 ]
 
 

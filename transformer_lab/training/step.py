@@ -14,8 +14,9 @@ from transformer_lab.training.learner import Learner
 def training_step(
     learner: Learner, batches: Sequence[Tensors], tokens: float, rate: float
 ) -> Tensor:
-    """Learn from `batches`, which hold so many labels. Returns their loss.
+    """Make one update from `batches`, and return the sum of their losses.
 
+    `tokens` is their number of labels.
     The gradients of several batches add up to that of one large batch.
     The scaler does nothing, except in float16: there it scales the loss up,
     so that small gradients do not vanish, and skips a step that overflows.
