@@ -96,7 +96,8 @@ def test_it_scores_as_the_default_does():
         Translator.shipped("transformer", "cpu", engine).translate(english)
         for engine in ("torch", "ctranslate2")
     )
-    assert sum(map(str.__eq__, default, fast)) > 0.8 * len(english)
+    # 8-bit arithmetic differs between processors. With only AVX2, 78% agree.
+    assert sum(map(str.__eq__, default, fast)) > 0.7 * len(english)
     assert score(fast, german).bleu > score(default, german).bleu - 0.3
 
 
