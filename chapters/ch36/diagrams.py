@@ -14,8 +14,8 @@ def weights_travel() -> Drawing:
         "and each weight is used eight times.",
     )
     for y, count, title, use in [
-        (92, 1, "A pass over 1 token", "each weight is used once"),
-        (250, 8, "A pass over 8 tokens", "each weight is used 8 times"),
+        (92, 1, "A pass over 1 token", "each weight: 1 use"),
+        (250, 8, "A pass over 8 tokens", "each weight: 8 uses"),
     ]:
         sheet.text(14, y - 66, title, bold=True, anchor="start")
         memory = sheet.box(70, y, "memory:\nall weights", width=112, height=84)
@@ -63,8 +63,8 @@ def round_to_integers() -> Drawing:
     sheet.box(410, 145, f"scale\n{scale:.2f}", ACCENT, width=70, height=52)
     sheet.arrow(rows[0].bottom, rows[1].top)
     sheet.arrow(rows[1].bottom, rows[2].top)
-    sheet.text(240, 90, "divide by the scale, round", anchor="start")
-    sheet.text(240, 200, "multiply by the scale", anchor="start")
+    sheet.text(240, 90, "divide by scale, round", anchor="start")
+    sheet.text(240, 200, "multiply by scale", anchor="start")
     return sheet
 
 
