@@ -92,10 +92,13 @@ def test_typed_text_is_handled_alike(engines, monkeypatch):
 @pytest.mark.download
 def test_it_scores_as_the_default_does():
     english, german = zip(*multi30k("validation"), strict=True)
-    default, fast = (
-        Translator.shipped("transformer", "cpu", engine).translate(english)
-        for engine in ("torch", "ctranslate2")
-    )
+    fast = Translator.shipped("transformer", "cpu", "ctranslate2")
+    fast = fast.translate(english)
+    ours = Translator.shipped("transformer", "cpu")
+    default = ours.translate(english)
+    ours._engine = ctranslate.Engine(ours.model, ours.tokenizer, "float32")
+    exact = ours.translate(english)
+    assert sum(map(str.__eq__, default, exact)) > 0.9 * len(english)
     # 8-bit arithmetic differs between processors. With only AVX2, 78% agree.
     assert sum(map(str.__eq__, default, fast)) > 0.7 * len(english)
     assert score(fast, german).bleu > score(default, german).bleu - 0.3
